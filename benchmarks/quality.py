@@ -1,0 +1,78 @@
+"""Style transfer on a toy model, judged against the known truth of its references."""
+
+from devtools.studio import Studio, other_subjects, references, scenes, share, toy, verdicts  # isort: skip
+
+import argparse
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from devtools.bootstrap import WORK
+from devtools.session import run
+
+from .report import Table
+
+SWEEP = (0.0, 0.25, 0.5, 0.75, 1.0)
+
+
+def transfer(
+    studio: Studio, style: Callable[[Any], Any], count: int, subjects: int, seed: int
+) -> tuple[dict[str, float], Tensor]:
+    """Mean verdicts, and the pictures as [references, 1 + subjects, ...] with each reference first."""
+    truth, pictures = scenes(count, seed)
+    judged, rows = [], []
+    for index, picture in enumerate(pictures):
+        wanted = other_subjects(int(truth.subject[index]), subjects)
+        drawn = studio.draw(style(references([picture])), wanted, seed=seed + index)
+        judged.append(verdicts(drawn, wanted, truth, index))
+        rows.append(torch.cat((picture[None], drawn)))
+    return {name: float(torch.cat([v[name] for v in judged]).float().mean()) for name in judged[0]}, torch.stack(rows)
+
+
+def sweep(studio: Studio, mixing: str, pairs: int, subjects: Sequence[int], seed: int, **options: Any) -> list[float]:
+    """The measured share of the first reference at each weight of SWEEP, averaged over pairs of references."""
+    truth, pictures = scenes(2 * pairs, seed)
+    shares = torch.zeros(pairs, len(SWEEP))
+    for pair in range(pairs):
+        both = slice(2 * pair, 2 * pair + 2)
+        for step, weight in enumerate(SWEEP):
+            chain = references(pictures[both], [weight, 1 - weight])
+            if mixing != "separate":
+                chain = run("StyleloomBlend", references=chain, vae=studio.vae, method=mixing)[0]
+            drawn = studio.draw(studio.styled(chain), subjects, seed=seed + pair, **options)
+            shares[pair, step] = share(drawn, *truth.colours[both])
+    return shares.mean(0).tolist()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("architecture", nargs="?", choices=("unet", "flux"), default="unet")
+    parser.add_argument("--presets", nargs="*", default=["balanced"], help="presets, or 'unstyled'")
+    parser.add_argument("--references", type=int, default=24)
+    parser.add_argument("--subjects", type=int, default=8)
+    parser.add_argument("--pairs", type=int, default=6, help="pairs of references in the weight sweep")
+    parser.add_argument("--seed", type=int, default=2027)
+    options = parser.parse_args()
+    studio = toy(options.architecture)
+    table = Table(f"Toy {options.architecture}, {options.references} references x {options.subjects} subjects")
+    for preset in options.presets:
+        controls = {"strength": 0.0} if preset == "unstyled" else {"preset": preset}
+        scores, rows = transfer(
+            studio, lambda chain, c=controls: studio.styled(chain, **c), options.references, options.subjects, options.seed
+        )
+        table.add({"preset": preset} | scores)
+        sheet = rows[:, :, ::2, ::2].permute(0, 2, 1, 3, 4).flatten(0, 1).flatten(1, 2).clamp(0, 1)
+        Image.fromarray((sheet * 255).byte().numpy()).save(WORK / f"quality-{options.architecture}-{preset}.png")
+    print(f"\nThe pictures are in {WORK}.")
+    if options.pairs:
+        shares = sweep(studio, "separate", options.pairs, (3, 6), options.seed)
+        Table(f"Measured share at each weight, {options.pairs} pairs x 2 subjects").add(
+            dict(zip(map(str, SWEEP), shares, strict=True))
+        )
+
+
+if __name__ == "__main__":
+    main()

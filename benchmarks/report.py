@@ -1,0 +1,32 @@
+"""Markdown tables, and the machine they were measured on."""
+
+import os
+import platform
+from collections.abc import Mapping, Sequence
+
+import comfyui_version
+import torch
+
+
+def machine() -> str:
+    device = torch.cuda.get_device_name() if torch.cuda.is_available() else f"{os.cpu_count()} {platform.machine()} cores"
+    return f"ComfyUI {comfyui_version.__version__}, torch {torch.__version__}, {device}"
+
+
+class Table:
+    """Prints each row as it comes; the first row's keys make the header."""
+
+    def __init__(self, title: str) -> None:
+        self.started = False
+        print(f"\n{title} ({machine()})\n", flush=True)
+
+    def add(self, row: Mapping[str, object]) -> None:
+        if not self.started:
+            self.started = True
+            self._line(list(row))
+            self._line(["---"] * len(row))
+        self._line([f"{value:.3f}" if isinstance(value, float) else str(value) for value in row.values()])
+
+    @staticmethod
+    def _line(cells: Sequence[str]) -> None:
+        print("| " + " | ".join(cells) + " |", flush=True)

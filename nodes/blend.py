@@ -1,0 +1,42 @@
+import math
+from typing import Any
+
+from comfy_api.latest import io
+
+from ..styleloom.align.blend import METHODS
+from ..styleloom.align.pictures import Picture, working_size
+from ..styleloom.align.references import References, blended, originals
+from ..styleloom.host import latents
+from . import sockets
+
+
+class StyleloomBlend(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="StyleloomBlend",
+            display_name="Styleloom Blend",
+            category=sockets.CATEGORY,
+            description="Blends the references' VAE latents into one reference, as on the poster.",
+            inputs=[
+                sockets.References.Input("references", tooltip="The weighted references to blend."),
+                io.Vae.Input("vae", tooltip="The model's VAE."),
+                io.Combo.Input(
+                    "method", options=list(METHODS), default="slerp",
+                    tooltip="linear is the weighted mean, which loses contrast. slerp follows the sphere and keeps it.",
+                ),
+            ],
+            outputs=[
+                sockets.References.Output(display_name="references"),
+                io.Latent.Output(tooltip="The blend, to decode and look at."),
+            ],
+        )
+
+    @classmethod
+    def execute(cls, references: References, vae: Any, method: str = "slerp") -> io.NodeOutput:
+        latents.require_vae(vae)
+        blend = blended(references, method)
+        sources = [part.source for part in originals(references) if part.weight]
+        area = max(math.prod(source.pixels.shape[:2]) for source in sources if isinstance(source, Picture))
+        size = working_size(blend.source.aspect, round(math.sqrt(area)))
+        return io.NodeOutput((blend,), {"samples": latents.encode(vae, blend.source, size).latent})

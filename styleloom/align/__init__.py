@@ -1,0 +1,1 @@
+"""Style alignment in plain PyTorch."""

@@ -1,0 +1,141 @@
+"""What a reference leaves behind in the denoiser, and the weighted mix of several such recordings."""
+
+import math
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor
+
+from .attention import Shared
+from .pictures import cells_kept
+from .settings import Effect
+from .statistics import Moments, group_moments, mix_moments, token_moments
+
+FAMOUS_KEY_SCALE = 0.5
+
+
+@dataclass(frozen=True)
+class Features:
+    """One reference at one layer, shaped like `Shared`. `cells` counts the layer's tokens before any were dropped."""
+
+    tokens: Tensor
+    moments: Moments
+    cells: int
+
+
+@dataclass
+class Recording:
+    """One reference's features by layer, and its GroupNorm statistics by module."""
+
+    layers: dict[Hashable, Features] = field(default_factory=dict)
+    norms: dict[str, Moments] = field(default_factory=dict)
+
+    def map(self, change: Callable[[Tensor], Tensor]) -> "Recording":
+        return Recording(
+            {key: Features(change(f.tokens), f.moments.map(change), f.cells) for key, f in self.layers.items()},
+            {key: moments.map(change) for key, moments in self.norms.items()},
+        )
+
+    def rows(self, start: int, count: int) -> "Recording":
+        return self.map(lambda x: x[start : start + count])
+
+
+class Recorder:
+    """Fills a recording from the part of a picture inside `mask`, with at most `quota` of each layer's tokens.
+
+    Under a quota the tokens are shuffled, so that any prefix is a fair sample. A quota of 0 keeps them all.
+    """
+
+    def __init__(self, roles: tuple[int, ...], mask: Tensor | None = None, quota: float = 0.0) -> None:
+        self.recording = Recording()
+        self._roles, self._mask, self._quota = roles, mask, quota
+        self._orders: dict[tuple[int, ...], Tensor] = {}
+
+    def layer(self, key: Hashable, qkv: Sequence[Tensor], grid: tuple[int, ...]) -> None:
+        """Each of `qkv` is [batch, cells of the grid, heads, width]."""
+        order = self._order(grid, qkv[0].device)
+        if order is not None:
+            qkv = [x.index_select(1, order) for x in qkv]
+        cells = math.prod(grid)
+        limit = math.ceil(self._quota * cells) or None
+        # With no role chosen nothing reads the moments; the keys' keep the shapes regular.
+        moments = token_moments(torch.stack([qkv[role] for role in self._roles or (1,)], 2))
+        self.recording.layers[key] = Features(torch.stack([x[:, :limit] for x in qkv[1:]], 2), moments, cells)
+
+    def norm(self, name: str, x: Tensor, groups: int) -> None:
+        kept = None if self._mask is None else self._order(tuple(x.shape[2:]), x.device)
+        self.recording.norms[name] = group_moments(x, groups, kept)
+
+    def _order(self, grid: tuple[int, ...], device: torch.device) -> Tensor | None:
+        if self._mask is None and not self._quota:
+            return None
+        if grid not in self._orders:
+            order = torch.randperm(math.prod(grid), generator=torch.Generator().manual_seed(0))
+            if self._mask is not None:
+                order = order[cells_kept(self._mask, grid).flatten()[order]]
+            self._orders[grid] = order.to(device)
+        return self._orders[grid]
+
+
+@dataclass(frozen=True)
+class Part:
+    """A recording with its share of the total weight. `famous` (0 to 1) damps it."""
+
+    recording: Recording
+    weight: float = 1.0
+    famous: float = 0.0
+
+
+class Mix:
+    """The references at one noise level, moved to the device layer by layer and kept there while it lives.
+
+    A reference's tokens are biased by ln(weight / count), so its pull depends on its weight and not on its size.
+    `rows` picks, for each chunk of the batch, a row of the recordings; a recording with one row serves all.
+    """
+
+    def __init__(self, parts: Sequence[Part], effect: Effect) -> None:
+        self.parts, self.effect = parts, effect
+        self._weights = [part.weight for part in parts]
+        self._layers: dict[Hashable, Shared] = {}
+        self._biases: dict[Hashable, Tensor | None] = {}
+
+    def layer(self, key: Hashable, rows: tuple[int, ...], own: int, device: torch.device) -> Shared:
+        """For a picture that has `own` tokens at this layer."""
+        if (key, rows, own, device) not in self._layers:
+            self._layers[key, rows, own, device] = self._assemble(key, rows, own, device)
+        return self._layers[key, rows, own, device]
+
+    def norm(self, name: str, rows: tuple[int, ...], device: torch.device) -> Moments:
+        return self._moments([part.recording.norms[name] for part in self.parts], rows, device)
+
+    def _moments(self, parts: Sequence[Moments], rows: tuple[int, ...], device: torch.device) -> Moments:
+        return mix_moments([part.map(lambda x: _pick(x, rows).to(device)) for part in parts], self._weights)
+
+    def _assemble(self, key: Hashable, rows: tuple[int, ...], own: int, device: torch.device) -> Shared:
+        settings = self.effect.settings
+        features = [part.recording.layers[key] for part in self.parts]
+        pieces, biases = [], []
+        for part, found in zip(self.parts, features, strict=True):
+            count = math.ceil(settings.token_budget * part.weight * found.cells) or None
+            piece = _pick(found.tokens[:, :count], rows).to(device)
+            scale = settings.key_scale * (1 + (FAMOUS_KEY_SCALE - 1) * part.famous)
+            pieces.append(piece if scale == 1 else torch.stack((piece[:, :, 0] * scale, piece[:, :, 1]), 2))
+            pull = self.effect.strength * part.weight * own / piece.shape[1]
+            biases.append((settings.shift * self.effect.strength * (1 - part.famous) + math.log(pull), piece.shape[1]))
+        tokens = pieces[0] if len(pieces) == 1 else torch.cat(pieces, 1)
+        moments = self._moments([found.moments for found in features], rows, device)
+        return Shared(tokens, moments, self._bias(tuple(biases), device))
+
+    def _bias(self, runs: tuple[tuple[float, int], ...], device: torch.device) -> Tensor | None:
+        if (runs, device) not in self._biases:
+            pieces = [torch.full((count, 1, 1), value, device=device) for value, count in runs]
+            self._biases[runs, device] = torch.cat(pieces) if any(value for value, _ in runs) else None
+        return self._biases[runs, device]
+
+
+def _pick(x: Tensor, rows: tuple[int, ...]) -> Tensor:
+    """One row per entry of `rows`; a view, and a single row, where that serves."""
+    if len(x) == 1 or rows == tuple(range(len(x))):
+        return x
+    return x[rows[0], None] if len(rows) == 1 else torch.stack([x[row] for row in rows])

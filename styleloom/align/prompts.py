@@ -1,0 +1,57 @@
+"""A set of prompts, in which each line owns its noise."""
+
+import re
+import zlib
+from collections import Counter
+from dataclasses import dataclass
+
+MAX_PROMPTS = 256
+# KSampler finds noise number n by drawing the n before it, so there cannot be many.
+NOISE_SLOTS = 128
+_ENTRY = re.compile(r"(\d{1,6})(?:-(\d{1,6}))?(?:x(\d{1,6}))?")
+
+
+@dataclass(frozen=True)
+class Item:
+    """`seed` follows from the line's own text and its re-rolls, never from its place in the set."""
+
+    prompt: str
+    seed: int
+
+    @property
+    def slot(self) -> int:
+        return self.seed % NOISE_SLOTS
+
+
+def parse(prompts: str, style: str = "", only: str = "", reroll: str = "") -> list[Item]:
+    lines = [line for line in map(_tidy, prompts.splitlines()) if line]
+    if not lines:
+        raise ValueError("`prompts` is empty. Write one prompt on each line.")
+    if len(lines) > MAX_PROMPTS:
+        raise ValueError(f"`prompts` has {len(lines)} lines, and the limit is {MAX_PROMPTS}. Queue it in parts.")
+    chosen, rolls = _numbers("only", only, len(lines)), _numbers("reroll", reroll, len(lines))
+    style, seen, items = _tidy(style), Counter[str](), []
+    for number, line in enumerate(lines, 1):
+        # Repeats of a line count up from its slot and re-rolls count down, so they never meet.
+        step = -rolls[number] * lines.count(line) + seen[line]
+        seen[line] += 1
+        if not chosen or number in chosen:
+            prompt = f"{line.rstrip(', ')}, {style.lstrip(', ')}" if style else line
+            items.append(Item(prompt, zlib.crc32(line.encode(errors="replace")) + step))
+    return items
+
+
+def _tidy(text: str) -> str:
+    return " ".join(text.replace("\ufeff", "").replace("\u200b", "").split())
+
+
+def _numbers(name: str, text: str, count: int) -> Counter[int]:
+    """How often each prompt is named in a list such as "3, 5-7, 9x2"."""
+    named = Counter[int]()
+    text = re.sub(r"\s*[x\u00d7]\s*", "x", re.sub(r"\s*[-\u2013]\s*", "-", _tidy(text).lower()))
+    for entry in re.findall(r"[^\s,;]+", text):
+        match = _ENTRY.fullmatch(entry)
+        if not match or not 1 <= int(match[1]) <= int(match[2] or match[1]) <= count:
+            raise ValueError(f"`{name}` has {entry!r}. Use prompt numbers from 1 to {count}, such as: 3, 5-7")
+        named.update(dict.fromkeys(range(int(match[1]), int(match[2] or match[1]) + 1), int(match[3] or 1)))
+    return named

@@ -1,0 +1,88 @@
+"""The value on a `references` wire: weighted pictures, and blends of them."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from .pictures import Picture
+
+MAX_REFERENCES = 64
+
+
+@dataclass(frozen=True)
+class Blend:
+    """A recipe, not a latent: it is carried out with the VAE and at the size of each job."""
+
+    parts: tuple["Reference", ...]
+    method: str
+
+    @property
+    def digest(self) -> str:
+        return repr((self.method, [(part.source.digest, part.weight) for part in active(self.parts)]))
+
+    @property
+    def aspect(self) -> float:
+        return math.prod(part.source.aspect**part.weight for part in active(self.parts))
+
+
+@dataclass(frozen=True)
+class Reference:
+    source: Picture | Blend
+    weight: float = 1.0
+    caption: str = ""
+    famous: float = 0.0
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.weight < math.inf:
+            raise ValueError(f"`weight` is {self.weight}. Use 0 or more; 0 leaves the reference out.")
+
+
+References = tuple[Reference, ...]
+
+
+def check_count(count: int) -> None:
+    if count > MAX_REFERENCES:
+        raise ValueError(f"`references` would hold {count} pictures, and the limit is {MAX_REFERENCES}. Use fewer.")
+
+
+def chain(*groups: Iterable[Reference] | None) -> References:
+    joined = tuple(reference for group in groups for reference in group or ())
+    check_count(len(originals(joined)))
+    return joined
+
+
+def normalised(references: References) -> References:
+    """The same references with weights that add up to 1."""
+    total = math.fsum(reference.weight for reference in references)
+    if total == 0:
+        raise ValueError("Every `weight` in `references` is 0. Give at least one reference a weight above 0.")
+    return tuple(replace(reference, weight=reference.weight / total) for reference in references)
+
+
+def active(references: References) -> References:
+    """Those that count, normalised, in an order that does not depend on how they were chained."""
+    counted = (reference for reference in normalised(references) if reference.weight > 0)
+    return tuple(sorted(counted, key=lambda r: (r.source.digest, r.weight, r.caption, r.famous)))
+
+
+def originals(references: References) -> References:
+    """The pictures as they were chained, with blends taken apart."""
+    found: list[Reference] = []
+    for reference in references:
+        if isinstance(reference.source, Blend):
+            found += (replace(r, weight=r.weight * reference.weight) for r in originals(reference.source.parts))
+        else:
+            found.append(reference)
+    return tuple(found)
+
+
+def blended(references: References, method: str) -> Reference:
+    """One reference that weighs as much as all its parts."""
+    parts = active(references)
+    captions = dict.fromkeys(part.caption for part in sorted(parts, key=lambda part: -part.weight) if part.caption)
+    return Reference(
+        Blend(normalised(references), method),
+        math.fsum(reference.weight for reference in references),
+        " and ".join(captions),
+        math.fsum(part.weight * part.famous for part in parts),
+    )

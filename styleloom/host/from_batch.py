@@ -1,0 +1,47 @@
+"""The style source behind the Align Batch node: the first picture of the batch, recorded as it is made."""
+
+import logging
+from typing import Any
+
+from torch import Tensor
+
+from ..align.bank import Mix, Part, Recorder
+from ..align.settings import Effect
+from . import job, taps
+from .batches import Call, Pass
+
+
+def align(model: Any, effect: Effect) -> Any:
+    """A clone of `model` in whose batches every picture takes the style of the first."""
+    return job.attach(model, effect, FromBatch)
+
+
+class FromBatch:
+    first_alone = True
+
+    def __init__(self, run: job.Run) -> None:
+        self.run, self.settings = run, run.effect.settings
+        self.mixes: dict[Any, Mix] = {}
+
+    def memory(self) -> float:
+        return 2 * 2 * self.run.adapter.numbers_per_pixel * self.run.pixels
+
+    def prepare(self, sigmas: list[float]) -> None:
+        """Nothing can be recorded ahead."""
+
+    def begin(self, sigma: float, negatives: list[bool]) -> None:
+        self.mixes.clear()
+
+    def tap(self, call: Call, part: Pass) -> taps.Tap | None:
+        if call.items == 1:
+            logging.debug("Styleloom: a batch of one has nothing to align with.")
+            return None
+        chunks = tuple(call.chunks[part.chunks])
+        if part.items.start > 0:
+            return taps.Styling(self.mixes[chunks], tuple(range(len(chunks))))
+        recorder = Recorder(self.settings.adain, quota=min(1.0, self.settings.token_budget))
+        self.mixes[chunks] = Mix([Part(recorder.recording)], self.run.effect)
+        return taps.Recording(recorder)
+
+    def colour(self, means: Tensor) -> Tensor:
+        return means[:1]

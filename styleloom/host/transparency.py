@@ -1,0 +1,66 @@
+"""Recovers the alpha channel that Load Image drops from its IMAGE output."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import folder_paths
+import numpy as np
+import torch
+from PIL import Image, ImageOps, ImageSequence
+from torch import Tensor
+
+Graph = dict[str, dict[str, Any]]
+LOADERS = ("LoadImage", "LoadImageOutput")
+
+
+def restore(graph: Graph, node: str, image: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor | None]:
+    """The `image` of `node` with its file's alpha as a fourth channel, and the `mask` that is still meant as one.
+
+    Load Image hands on the colours hidden under transparent pixels, and its MASK marks exactly those pixels.
+    """
+    inputs = graph.get(node, {}).get("inputs", {})
+    if image.shape[-1] == 4 or not _is_link(inputs.get("image")):
+        return image, mask
+    source = inputs["image"][0]
+    if (alpha := _alpha(graph[source], len(image))) is not None:
+        return torch.cat((image.cpu(), alpha[..., None]), -1), None if inputs.get("mask") == [source, 1] else mask
+    used = [link for entry in graph.values() for link in entry["inputs"].values()]
+    for loader in _picture_ancestors(graph, source):
+        if [loader, 1] not in used and _alpha(graph[loader], 1) is not None:
+            raise ValueError(
+                f"`image` comes from {graph[loader]['inputs']['image']}, whose transparency is lost on the way here. "
+                "Connect Load Image straight to this node, one file per node, or use Join Image with Alpha."
+            )
+    return image, mask
+
+
+def _is_link(value: Any) -> bool:
+    return isinstance(value, list) and len(value) == 2
+
+
+def _picture_ancestors(graph: Graph, node: str) -> Iterator[str]:
+    """Nodes whose pictures reach `node` as pictures, not through a latent."""
+    pending, seen = [node], {node}
+    while pending:
+        for name, link in graph.get(pending.pop(), {}).get("inputs", {}).items():
+            if name.startswith("image") and _is_link(link) and link[0] not in seen:
+                seen.add(link[0])
+                pending.append(link[0])
+                yield link[0]
+
+
+def _alpha(entry: dict[str, Any], frames: int) -> Tensor | None:
+    """[frames, height, width], if `entry` loads a file that has transparent pixels."""
+    name = entry["inputs"].get("image")
+    # The mask editor saves what was painted as transparency, over pixels that are meant to be seen.
+    if entry["class_type"] not in LOADERS or not isinstance(name, str) or "clipspace" in name:
+        return None
+    with Image.open(folder_paths.get_annotated_filepath(name)) as file:
+        if not file.has_transparency_data:
+            return None
+        planes = [
+            np.array(ImageOps.exif_transpose(frame).convert("RGBA").getchannel("A"))
+            for _, frame in zip(range(frames), ImageSequence.Iterator(file), strict=False)
+        ]
+    alpha = torch.from_numpy(np.stack(planes))
+    return alpha / 255 if alpha.min() < 255 else None
