@@ -12,6 +12,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 WORK = ROOT / ".dev"
+MODELS = WORK / "models"  # downloaded once, for every session and server
 TOY = ROOT / "tests" / "toy"
 INTERPRETER = "Scripts/python.exe" if os.name == "nt" else "bin/python"
 SHIPPED = ("__init__.py", "nodes", "styleloom", "js", "workflows", "pyproject.toml")
@@ -47,7 +48,8 @@ def prepare_python(host: Path) -> Path:
     installed = folder / "installed.txt"
     if not installed.exists() or installed.read_text(encoding="utf-8") != wanted:
         print(f"Installing packages into {folder}. The first time takes a few minutes.", flush=True)
-        venv.create(folder, with_pip=True)
+        if not installed.exists():
+            venv.create(folder, with_pip=True, symlinks=os.name != "nt", clear=True)
         pending = folder / "pending.txt"
         pending.write_text(wanted, encoding="utf-8")
         subprocess.run([python, "-m", "pip", "install", "-qq", "--no-compile", "-r", pending], check=True)

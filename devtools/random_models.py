@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 
+import comfy.ldm.flux.model
 import comfy.model_management
 import comfy.model_patcher
 import comfy.sd
@@ -32,8 +33,9 @@ FLUX = {
     "image_model": "flux", "in_channels": 16, "out_channels": 16, "patch_size": 2, "vec_in_dim": 768,
     "context_in_dim": 4096, "hidden_size": 3072, "mlp_ratio": 4.0, "num_heads": 24, "depth": 19,
     "depth_single_blocks": 38, "axes_dim": [16, 56, 56], "theta": 10000, "qkv_bias": True, "guidance_embed": True,
-    "txt_ids_dims": [],
 }
+if "txt_ids_dims" in comfy.ldm.flux.model.FluxParams.__annotations__:  # newer hosts
+    FLUX["txt_ids_dims"] = []
 
 
 def fill(network: torch.nn.Module, seed: int = 0) -> None:

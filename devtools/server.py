@@ -18,7 +18,7 @@ import requests
 import torch
 from PIL import Image
 
-from .bootstrap import SHIPPED, TOY, copy_entries, environment, find_host
+from .bootstrap import MODELS, SHIPPED, TOY, copy_entries, environment, find_host
 
 START_SECONDS = 300
 
@@ -78,7 +78,8 @@ def serve(
     shutil.copy(TOY / "__init__.py", base / "custom_nodes" / "toy")
     (base / "user").mkdir(exist_ok=True)
     paths = base / "model_paths.yaml"
-    paths.write_text(json.dumps({"dev": {"checkpoints": str(checkpoints), "diffusion_models": str(TOY)}}))
+    folders = {"checkpoints": checkpoints, "diffusion_models": TOY, "styleloom": MODELS}
+    paths.write_text(json.dumps({"dev": {kind: str(folder) for kind, folder in folders.items()}}))
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     host = find_host()

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from .bootstrap import ROOT, TOY, WORK, find_host
+from .bootstrap import MODELS, ROOT, TOY, WORK, find_host
 
 BASE = WORK / "session"
 
@@ -43,6 +43,7 @@ def _start() -> dict[str, Any]:
     asyncio.run(nodes.init_extra_nodes(init_custom_nodes=False, init_api_nodes=False))
     for kind in ("checkpoints", "diffusion_models"):
         folder_paths.add_model_folder_path(kind, str(TOY))
+    folder_paths.add_model_folder_path("styleloom", str(MODELS))
     _import_folder("toy", TOY)
     extension = asyncio.run(_import_folder("pack", ROOT).comfy_entrypoint())
     ours = {node.GET_SCHEMA().node_id: node for node in asyncio.run(extension.get_node_list())}
@@ -73,4 +74,6 @@ def run(node_id: str, /, **inputs: Any) -> tuple[Any, ...]:
     node = NODES[node_id]
     with torch.inference_mode():
         result = getattr(node(), node.FUNCTION)(**widget_defaults(node_id) | inputs)
+        if asyncio.iscoroutine(result):
+            result = asyncio.run(result)
     return tuple(result["result"] if isinstance(result, dict) else getattr(result, "args", result))

@@ -4,9 +4,16 @@ from comfy_api.latest import ComfyExtension, io
 
 from .apply import StyleloomAlignBatch, StyleloomApply
 from .blend import StyleloomBlend
+from .caption import StyleloomCaption
+from .compose import StyleloomComposePrompt
 from .prompt_set import StyleloomPromptSet
 from .reference import StyleloomReference
+from .score import StyleloomScore
 from .settings import StyleloomSettings
+from .sound import StyleloomMusicTags, StyleloomTranscribe, StyleloomVoiceTone
+from .style_file import StyleloomLoadStyle, StyleloomSaveStyle
+from .sweep import StyleloomSweepSheet, StyleloomWeightSweep
+from .weather import StyleloomWeather
 
 
 class Styleloom(ComfyExtension):
@@ -18,4 +25,15 @@ class Styleloom(ComfyExtension):
             StyleloomAlignBatch,
             StyleloomSettings,
             StyleloomPromptSet,
+            StyleloomCaption,
+            StyleloomTranscribe,
+            StyleloomMusicTags,
+            StyleloomVoiceTone,
+            StyleloomWeather,
+            StyleloomComposePrompt,
+            StyleloomScore,
+            StyleloomWeightSweep,
+            StyleloomSweepSheet,
+            StyleloomSaveStyle,
+            StyleloomLoadStyle,
         ]

@@ -7,7 +7,7 @@ from ..styleloom.align.settings import PRESETS, Effect, Settings
 from ..styleloom.host import from_batch, from_references
 from . import sockets
 
-MODEL_TOOLTIP = "An SD 1.x, SD 2.x or SDXL model."
+MODEL_TOOLTIP = "An SD 1.x, SD 2.x, SDXL, Flux, Flux.2, Chroma, Qwen-Image or Z-Image model."
 
 
 class StyleloomApply(io.ComfyNode):

@@ -2,24 +2,22 @@ from typing import Any
 
 from comfy_api.latest import io
 
-from ..styleloom.align.settings import BALANCED, LAYERS, RANGES, SOURCES, Settings
+from ..styleloom.align.settings import BALANCED, CHOICES, RANGES, Settings
 from . import sockets
 
-CHOICES = {"layers": LAYERS, "source": SOURCES}
 TOOLTIPS = {
     "layers": "Which self-attention layers share. Earlier layers carry more of the reference's layout and subject.",
     "levels": "How many noise levels are recorded once and reused. 0 runs the reference again at every step.",
     "source": "How a reference becomes noisy: by adding noise (free), or by DDIM inversion (the poster's way).",
     "inversion_steps": "Steps of DDIM inversion. Each costs about one sampling step, once per reference.",
     "inversion_guidance": "CFG during inversion, towards the reference's caption.",
-    "adain_queries": "Give the picture's queries the references' mean and deviation.",
-    "adain_keys": "Give the picture's keys the references' mean and deviation.",
-    "adain_values": "Give the picture's values the references' mean and deviation. Strong, and not on the poster.",
+    "adain": "Which of the picture's queries, keys and values take the references' mean and deviation. "
+    "auto is qk on UNets and none on transformers, where it roughens outlines.",
     "shift": "Added to the attention logits of reference tokens. 0 weighs them like the picture's own; 0.69 doubles it.",
     "key_scale": "Multiplies the references' keys. Below 1, the picture attends to them less sharply.",
     "group_norm": "Pool GroupNorm statistics with the references', as StyleAligned does. It can erase subjects. UNets only.",
     "calibration": "How far each early step moves the picture's mean colour to the references'.",
-    "token_budget": "How many pictures' worth of tokens all references share, so that more cost no more. 0 keeps all.",
+    "token_budget": "How many tokens all references together get in a layer, so that more cost no more. 0 keeps all.",
 }
 
 

@@ -37,3 +37,15 @@ def effect_inputs(preset: str) -> list[Any]:
         ),
         Settings.Input("settings", optional=True, tooltip="Fine controls. When connected, they replace the preset."),
     ]
+
+
+def model_input(default: str, kind: str, name: str = "model", optional: bool = False) -> Any:
+    return io.String.Input(
+        name, default=default, optional=optional,
+        tooltip=f"{kind}: a Hugging Face id, which downloads once, or a folder's name in models/styleloom.",
+    )
+
+
+def shown(*outputs: Any, text: str) -> io.NodeOutput:
+    """Outputs with a text for the canvas and /history."""
+    return io.NodeOutput(*outputs, ui={"text": [text]})

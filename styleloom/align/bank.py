@@ -17,11 +17,10 @@ FAMOUS_KEY_SCALE = 0.5
 
 @dataclass(frozen=True)
 class Features:
-    """One reference at one layer, shaped like `Shared`. `cells` counts the layer's tokens before any were dropped."""
+    """One reference at one layer, shaped like `Shared`."""
 
     tokens: Tensor
     moments: Moments
-    cells: int
 
 
 @dataclass
@@ -29,25 +28,37 @@ class Recording:
     """One reference's features by layer, and its GroupNorm statistics by module."""
 
     layers: dict[Hashable, Features] = field(default_factory=dict)
-    norms: dict[str, Moments] = field(default_factory=dict)
+    norms: dict[int, Moments] = field(default_factory=dict)
 
     def map(self, change: Callable[[Tensor], Tensor]) -> "Recording":
         return Recording(
-            {key: Features(change(f.tokens), f.moments.map(change), f.cells) for key, f in self.layers.items()},
+            {key: Features(change(f.tokens), f.moments.map(change)) for key, f in self.layers.items()},
             {key: moments.map(change) for key, moments in self.norms.items()},
         )
+
+    def followed_by(self, other: "Recording") -> "Recording":
+        """Both recordings' rows."""
+
+        def both(first: Moments, second: Moments) -> Moments:
+            return Moments(torch.cat((first.mean, second.mean)), torch.cat((first.std, second.std)))
+
+        layers = {
+            key: Features(torch.cat((own.tokens, other.layers[key].tokens)), both(own.moments, other.layers[key].moments))
+            for key, own in self.layers.items()
+        }
+        return Recording(layers, {key: both(own, other.norms[key]) for key, own in self.norms.items()})
 
     def rows(self, start: int, count: int) -> "Recording":
         return self.map(lambda x: x[start : start + count])
 
 
 class Recorder:
-    """Fills a recording from the part of a picture inside `mask`, with at most `quota` of each layer's tokens.
+    """Fills a recording from the part of a picture inside `mask`, with at most `quota` tokens in each layer.
 
     Under a quota the tokens are shuffled, so that any prefix is a fair sample. A quota of 0 keeps them all.
     """
 
-    def __init__(self, roles: tuple[int, ...], mask: Tensor | None = None, quota: float = 0.0) -> None:
+    def __init__(self, roles: tuple[int, ...], mask: Tensor | None = None, quota: int = 0) -> None:
         self.recording = Recording()
         self._roles, self._mask, self._quota = roles, mask, quota
         self._orders: dict[tuple[int, ...], Tensor] = {}
@@ -57,15 +68,14 @@ class Recorder:
         order = self._order(grid, qkv[0].device)
         if order is not None:
             qkv = [x.index_select(1, order) for x in qkv]
-        cells = math.prod(grid)
-        limit = math.ceil(self._quota * cells) or None
-        # With no role chosen nothing reads the moments; the keys' keep the shapes regular.
-        moments = token_moments(torch.stack([qkv[role] for role in self._roles or (1,)], 2))
-        self.recording.layers[key] = Features(torch.stack([x[:, :limit] for x in qkv[1:]], 2), moments, cells)
+        tokens = torch.stack([x[:, : self._quota or None] for x in qkv[1:]], 2)
+        # With no role chosen nothing reads the moments, and two tokens' keep the shapes regular.
+        measured = torch.stack([qkv[role] for role in self._roles], 2) if self._roles else tokens[:, :2]
+        self.recording.layers[key] = Features(tokens, token_moments(measured))
 
-    def norm(self, name: str, x: Tensor, groups: int) -> None:
+    def norm(self, number: int, x: Tensor, groups: int) -> None:
         kept = None if self._mask is None else self._order(tuple(x.shape[2:]), x.device)
-        self.recording.norms[name] = group_moments(x, groups, kept)
+        self.recording.norms[number] = group_moments(x, groups, kept)
 
     def _order(self, grid: tuple[int, ...], device: torch.device) -> Tensor | None:
         if self._mask is None and not self._quota:
@@ -106,8 +116,8 @@ class Mix:
             self._layers[key, rows, own, device] = self._assemble(key, rows, own, device)
         return self._layers[key, rows, own, device]
 
-    def norm(self, name: str, rows: tuple[int, ...], device: torch.device) -> Moments:
-        return self._moments([part.recording.norms[name] for part in self.parts], rows, device)
+    def norm(self, number: int, rows: tuple[int, ...], device: torch.device) -> Moments:
+        return self._moments([part.recording.norms[number] for part in self.parts], rows, device)
 
     def _moments(self, parts: Sequence[Moments], rows: tuple[int, ...], device: torch.device) -> Moments:
         return mix_moments([part.map(lambda x: _pick(x, rows).to(device)) for part in parts], self._weights)
@@ -117,9 +127,9 @@ class Mix:
         features = [part.recording.layers[key] for part in self.parts]
         pieces, biases = [], []
         for part, found in zip(self.parts, features, strict=True):
-            count = math.ceil(settings.token_budget * part.weight * found.cells) or None
+            count = math.ceil(settings.token_budget * part.weight) or None
             piece = _pick(found.tokens[:, :count], rows).to(device)
-            scale = settings.key_scale * (1 + (FAMOUS_KEY_SCALE - 1) * part.famous)
+            scale = settings.key_scale + (FAMOUS_KEY_SCALE - settings.key_scale) * part.famous
             pieces.append(piece if scale == 1 else torch.stack((piece[:, :, 0] * scale, piece[:, :, 1]), 2))
             pull = self.effect.strength * part.weight * own / piece.shape[1]
             biases.append((settings.shift * self.effect.strength * (1 - part.famous) + math.log(pull), piece.shape[1]))

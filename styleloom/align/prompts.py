@@ -23,12 +23,17 @@ class Item:
         return self.seed % NOISE_SLOTS
 
 
+def lines_of(text: str, name: str = "prompts") -> list[str]:
+    lines = [line for line in map(_tidy, text.splitlines()) if line]
+    if len(lines) > MAX_PROMPTS:
+        raise ValueError(f"`{name}` has {len(lines)} lines, and the limit is {MAX_PROMPTS}. Queue it in parts.")
+    return lines
+
+
 def parse(prompts: str, style: str = "", only: str = "", reroll: str = "") -> list[Item]:
-    lines = [line for line in map(_tidy, prompts.splitlines()) if line]
+    lines = lines_of(prompts)
     if not lines:
         raise ValueError("`prompts` is empty. Write one prompt on each line.")
-    if len(lines) > MAX_PROMPTS:
-        raise ValueError(f"`prompts` has {len(lines)} lines, and the limit is {MAX_PROMPTS}. Queue it in parts.")
     chosen, rolls = _numbers("only", only, len(lines)), _numbers("reroll", reroll, len(lines))
     style, seen, items = _tidy(style), Counter[str](), []
     for number, line in enumerate(lines, 1):

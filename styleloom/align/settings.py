@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 
 LAYERS = ("late", "decoder", "all")
 SOURCES = ("noise", "inversion")
+ADAIN = ("auto", "none", "q", "k", "v", "qk", "qv", "kv", "qkv")
+CHOICES = {"layers": LAYERS, "source": SOURCES, "adain": ADAIN}
 RANGES = {
     "levels": (0, 10),
     "inversion_steps": (2, 200),
@@ -12,7 +14,7 @@ RANGES = {
     "shift": (-5.0, 8.0),
     "key_scale": (0.0, 2.0),
     "calibration": (0.0, 1.0),
-    "token_budget": (0.0, 4.0),
+    "token_budget": (0, 65536),
 }
 
 
@@ -21,40 +23,37 @@ class Settings:
     """The defaults are the preset `balanced`. The Settings node's tooltips explain each field."""
 
     layers: str = "late"
-    levels: int = 3
+    levels: int = 4
     source: str = "noise"
     inversion_steps: int = 20
     inversion_guidance: float = 2.0
-    adain_queries: bool = True
-    adain_keys: bool = True
-    adain_values: bool = False
-    shift: float = 3.0
-    key_scale: float = 1.0
+    adain: str = "auto"
+    shift: float = 5.0
+    key_scale: float = 1.2
     group_norm: bool = False
     calibration: float = 1.0
-    token_budget: float = 1.0
+    token_budget: int = 2048
 
     def __post_init__(self) -> None:
-        for name, choices in (("layers", LAYERS), ("source", SOURCES)):
+        for name, choices in CHOICES.items():
             if getattr(self, name) not in choices:
                 raise ValueError(f"`{name}` is {getattr(self, name)!r}. Choose one of: {', '.join(choices)}.")
         for name, (low, high) in RANGES.items():
             if not low <= getattr(self, name) <= high:
                 raise ValueError(f"`{name}` is {getattr(self, name)}. Use a value from {low} to {high}.")
 
-    @property
-    def adain(self) -> tuple[int, ...]:
-        """Which of queries (0), keys (1) and values (2) are normalised."""
-        return tuple(i for i, on in enumerate((self.adain_queries, self.adain_keys, self.adain_values)) if on)
+    def roles(self, auto: str) -> tuple[int, ...]:
+        """Which of queries (0), keys (1) and values (2) get AdaIN. `auto` is the architecture's own choice."""
+        return tuple(role for role, letter in enumerate("qkv") if letter in (auto if self.adain == "auto" else self.adain))
 
 
 BALANCED = Settings()
 PRESETS = {
     "balanced": BALANCED,
-    "strong": replace(BALANCED, layers="decoder", shift=4.0),
-    "subtle": replace(BALANCED, shift=math.log(2), calibration=0.15),
+    "strong": replace(BALANCED, layers="decoder", shift=3.0),
+    "subtle": replace(BALANCED, shift=math.log(2), key_scale=1.0, calibration=0.15),
     "paper": Settings(
-        layers="all", levels=0, source="inversion", shift=math.log(2), group_norm=True, calibration=0, token_budget=0
+        layers="all", levels=0, source="inversion", adain="qk", shift=math.log(2), key_scale=1.0, group_norm=True, calibration=0, token_budget=0
     ),
 }
 

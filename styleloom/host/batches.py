@@ -30,6 +30,11 @@ class Call:
     options: dict[str, Any]
     extras: dict[str, Any]
 
+    @staticmethod
+    def of(arguments: tuple[Any, ...], extras: dict[str, Any]) -> "Call":
+        x, sigma, concat, text, control, options = arguments
+        return Call(x, sigma, concat, text, control, options, extras)
+
     @property
     def chunks(self) -> list[int]:
         return self.options["cond_or_uncond"]

@@ -62,4 +62,4 @@ def size_of(value: Any) -> int:
     return sum(map(size_of, value)) if isinstance(value, list | tuple) else 0
 
 
-CACHE = Cache(min(4 * 2**30, psutil.virtual_memory().total // 8))
+CACHE = Cache(min(4 * 2**30, psutil.virtual_memory().total // 6))

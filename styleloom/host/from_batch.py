@@ -1,6 +1,5 @@
 """The style source behind the Align Batch node: the first picture of the batch, recorded as it is made."""
 
-import logging
 from typing import Any
 
 from torch import Tensor
@@ -33,13 +32,14 @@ class FromBatch:
         self.mixes.clear()
 
     def tap(self, call: Call, part: Pass) -> taps.Tap | None:
-        if call.items == 1:
-            logging.debug("Styleloom: a batch of one has nothing to align with.")
+        if call.items == 1:  # the first picture is always as it would be unstyled
             return None
         chunks = tuple(call.chunks[part.chunks])
         if part.items.start > 0:
-            return taps.Styling(self.mixes[chunks], tuple(range(len(chunks))))
-        recorder = Recorder(self.settings.adain, quota=min(1.0, self.settings.token_budget))
+            if chunks not in self.mixes:
+                raise ValueError("Align Batch cannot run these `prompts` in order. Give them about the same length.")
+            return taps.Styling(self.mixes[chunks], tuple(range(len(chunks))), self.run.adapter.roles)
+        recorder = Recorder(self.run.adapter.roles, quota=self.settings.token_budget)
         self.mixes[chunks] = Mix([Part(recorder.recording)], self.run.effect)
         return taps.Recording(recorder)
 

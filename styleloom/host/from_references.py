@@ -41,7 +41,7 @@ class FromReferences:
         self.sampling = run.patcher.get_model_object("model_sampling")
         # Marks should have the size they have in the job's own pictures, up to what the model was trained on.
         self.side = min(max(round(math.sqrt(run.pixels) / SIDE_STEP), 1) * SIDE_STEP, run.adapter.side)
-        quota = min(1.0, self.settings.token_budget * min(1.0, STORED_BUDGETS / len(references)))
+        quota = math.ceil(self.settings.token_budget * min(1.0, STORED_BUDGETS / len(references)))
         self.passes = [
             ReferencePass(run, latents.encode(vae, r.source, working_size(r.source.aspect, self.side)), words, quota)
             for r, words in zip(references, prompts, strict=True)
@@ -51,7 +51,7 @@ class FromReferences:
         self.negatives: list[bool] = []
 
     def memory(self) -> float:
-        pictures = min(self.settings.token_budget or math.inf, len(self.passes))
+        pictures = 1 if self.settings.token_budget else len(self.passes)
         rows = max(len(self.passes[0].prompts), min(self.settings.levels, self.run.adapter.rows_per_recording))
         held = pictures + rows * (1 if self.settings.levels else len(self.passes))
         return 2 * held * self.run.adapter.numbers_per_pixel * self.side**2
@@ -79,9 +79,8 @@ class FromReferences:
 
     def tap(self, call: Call, part: Pass) -> Tap:
         assert self.current
-        if len(self.passes[0].prompts) == 1:
-            return Styling(self.current[1], (0,))
-        return Styling(self.current[1], tuple(int(not self.negatives[chunk]) for chunk in call.chunks[part.chunks]))
+        rows = tuple(int(not self.negatives[chunk]) for chunk in call.chunks[part.chunks])
+        return Styling(self.current[1], rows if len(self.passes[0].prompts) > 1 else (0,), self.run.adapter.roles)
 
     def colour(self, means: Tensor) -> Tensor:
         return self.means

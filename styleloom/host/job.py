@@ -17,11 +17,12 @@ from . import batches
 from .batches import Call, Pass
 from .families import Adapter, adapter_for
 from .item_noise import with_item_noise
-from .taps import Tap
+from .taps import Styling, Tap
 
 KEY = "styleloom"
 COMPILE_KEY = "torch.compile"
-CALIBRATED = 0.5  # the part of the schedule in which colours settle
+BYPASSED = "Another node bypasses this model's self-attention, so the style cannot act. Remove that node."
+CALIBRATED = 0.75  # the part of the schedule in which colours settle
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,7 @@ class Job:
         self.limit = batches.items_per_pass(run.pixels)
         self.mask: Tensor | None = None
         self.active = False
+        self.stylings_used: set[bool] = set()
 
     def reserve_memory(self, executor: Any, patcher: Any, shape: torch.Size, *rest: Any, **named: Any) -> Any:
         """The host plans memory from the latent's shape alone, so it is shown one that costs what the job does."""
@@ -124,7 +126,10 @@ class Job:
         else:
             self.high = -1
             logging.warning("Styleloom: none of this sampler's steps lies between `start` and `end`.")
-        return executor(guider, sigmas, *rest)
+        samples = executor(guider, sigmas, *rest)
+        if self.stylings_used == {False}:
+            raise RuntimeError(BYPASSED)
+        return samples
 
     def evaluate(self, executor: Any, model: Any, conds: list[Any], x: Tensor, sigmas: Tensor, options: Any) -> Any:
         sigma = float(sigmas[0])
@@ -143,9 +148,8 @@ class Job:
         return denoised.add(self.source.colour(means) - means, alpha=self.calibration)
 
     def apply_model(self, executor: Any, *arguments: Any, **extras: Any) -> Tensor:
-        x, sigma, concat, text, control, options = arguments
         call, passes = batches.plan(
-            Call(x, sigma, concat, text, control, options, extras),
+            Call.of(arguments, extras),
             self.limit,
             self.source.first_alone,
             self.run.adapter.joint_text,
@@ -165,4 +169,7 @@ class Job:
         if tap is None:
             return call.send(executor, call.options)
         with self.run.adapter.tapped(executor.class_obj.diffusion_model, tap, call) as options:
-            return call.send(executor, options)
+            denoised = call.send(executor, options)
+        if isinstance(tap, Styling):
+            self.stylings_used.add(tap.used)
+        return denoised

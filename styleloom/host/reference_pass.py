@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import comfy.model_management
@@ -22,8 +22,10 @@ from ..align.pictures import digest
 from . import taps, text
 from .batches import Call
 from .cache import CACHE
-from .job import KEY, Run
+from .job import BYPASSED, KEY, Run
 from .latents import Encoded
+
+Conds = list[dict[str, Any]]
 
 # Not a seed that people type: a picture that starts from the reference's own noise copies it.
 NOISE_SEED = 0x5717_1E10_03A1_F00D
@@ -40,7 +42,7 @@ class ReferencePass:
     run: Run
     encoded: Encoded
     prompts: tuple[text.Conditioning, ...]
-    quota: float
+    quota: int
 
     @property
     def model(self) -> Any:
@@ -53,7 +55,7 @@ class ReferencePass:
     def bank(self, sigmas: tuple[float, ...]) -> list[Recording]:
         """A recording per sigma, in RAM."""
         settings = self.run.effect.settings
-        shape = (tuple(self.run.adapter.layers), settings.adain, settings.group_norm, self.quota)
+        shape = (tuple(self.run.adapter.layers), self.run.adapter.roles, settings.group_norm, self.quota)
         origin = self._inversion if settings.source == "inversion" else None
 
         def make() -> list[Recording]:
@@ -64,22 +66,25 @@ class ReferencePass:
         return CACHE.get(self.model, ("bank", self._identity, origin, shape, sigmas), make)
 
     def record(self, sigmas: Sequence[float]) -> list[Recording]:
-        """A recording per sigma, each with a row per prompt, from one pass."""
-        settings, adapter = self.run.effect.settings, self.run.adapter
-        recorder = Recorder(settings.adain, self.encoded.mask, self.quota)
+        """A recording per sigma, each with a row per prompt."""
+        batches = [self._record(sigmas, *batch) for batch in self._batches]
+        return [reduce(Recording.followed_by, rows) for rows in zip(*batches, strict=True)]
+
+    def _record(self, sigmas: Sequence[float], conds: Conds, count: int) -> list[Recording]:
+        adapter, latents = self.run.adapter, [self._noisy(sigma) for sigma in sigmas]
+        recorder = Recorder(adapter.roles, self.encoded.mask, self.quota)
         tap = taps.Recording(recorder, None if adapter.group_norm else adapter.layers[-1])
 
         def apply_model(executor: Any, *arguments: Any, **extras: Any) -> Tensor:
-            x, sigma, concat, context, control, options = arguments
-            call = Call(x, sigma, concat, context, control, options, extras)
+            call = Call.of(arguments, extras)
             with adapter.tapped(self.model.diffusion_model, tap, call) as options:
                 return call.send(executor, options)
 
         with suppress(taps.Recorded):
-            self._denoise([self._noisy(sigma) for sigma in sigmas], sigmas, {WrappersMP.APPLY_MODEL: {KEY: [apply_model]}})
+            self._denoise(latents, sigmas, conds, count, {WrappersMP.APPLY_MODEL: {KEY: [apply_model]}})
         if len(recorder.recording.layers) != len(adapter.layers):
-            raise RuntimeError("Another pack has replaced this model's attention, so no style can be shared. Remove it.")
-        return [recorder.recording.rows(i * len(self.prompts), len(self.prompts)) for i in range(len(sigmas))]
+            raise RuntimeError(BYPASSED)
+        return [recorder.recording.rows(index * count, count) for index in range(len(sigmas))]
 
     def _noisy(self, sigma: float) -> Tensor:
         if self.run.effect.settings.source == "inversion":
@@ -94,7 +99,7 @@ class ReferencePass:
         progress = comfy.utils.ProgressBar(len(sigmas))
 
         def denoise(x: Tensor, sigma: float) -> Tensor:
-            rows = self._denoise([x], [sigma], {})
+            rows = torch.cat([self._denoise([x], [sigma], *batch, {}) for batch in self._batches])
             progress.update(1)
             return torch.lerp(rows[:1], rows[-1:], guidance)
 
@@ -114,24 +119,28 @@ class ReferencePass:
         sigmas = tuple(min(float(sampling.percent_to_sigma(share)), float(sampling.sigma_max)) for share in shares)
         return sigmas, settings.inversion_guidance
 
-    def _denoise(self, latents: list[Tensor], sigmas: Sequence[float], wrappers: dict[str, Any]) -> Tensor:
-        """Each latent under each prompt."""
+    def _denoise(self, latents: list[Tensor], sigmas: Sequence[float], conds: Conds, count: int, wrappers: Any) -> Tensor:
+        """Each latent under each of the `count` prompts in `conds`."""
         comfy.model_management.throw_exception_if_processing_interrupted()
-        device, count = self.run.patcher.load_device, len(self.prompts)
+        device = self.run.patcher.load_device
         x = torch.cat([latent for latent in latents for _ in range(count)]).to(device)
         levels = torch.tensor([sigma for sigma in sigmas for _ in range(count)], device=device)
         options = {"transformer_options": {"wrappers": wrappers}}
-        return comfy.samplers.calc_cond_batch(self.model, [self._conds], x, levels, options)[0]
+        return comfy.samplers.calc_cond_batch(self.model, [conds], x, levels, options)[0]
 
     @cached_property
-    def _conds(self) -> list[dict[str, Any]]:
-        # Of a scheduled CLIP only the first entry is used, at every sigma and without its hooks.
-        ((embedding, extras),) = text.stack([prompt[:1] for prompt in self.prompts])
-        extras = {name: value for name, value in extras.items() if isinstance(value, Tensor)}
-        device = self.run.patcher.load_device
-        conds = {"positive": comfy.sampler_helpers.convert_cond([[embedding, extras]])}
+    def _batches(self) -> list[tuple[Conds, int]]:
+        """The prompts as the host wants them, and how many each batch holds. Only equal lengths share one."""
+        device, batches = self.run.patcher.load_device, []
         latent = self.latent.to(device)
-        return comfy.samplers.process_conds(self.model, latent, conds, device, latent, seed=0)["positive"]
+        for _, equal in itertools.groupby(self.prompts, lambda prompt: prompt[0][0].shape):
+            # Of a scheduled CLIP only the first entry is used, at every sigma and without its hooks.
+            ((embedding, extras),) = text.stack([prompt[:1] for prompt in equal])
+            extras = {name: value for name, value in extras.items() if value is None or isinstance(value, Tensor)}
+            conds = {"positive": comfy.sampler_helpers.convert_cond([[embedding, extras]])}
+            conds = comfy.samplers.process_conds(self.model, latent, conds, device, latent, seed=0)
+            batches.append((conds["positive"], len(embedding)))
+        return batches
 
     @cached_property
     def _identity(self) -> Hashable:

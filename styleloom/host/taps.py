@@ -23,10 +23,14 @@ class Site:
 
 
 class Tap(Protocol):
+    @property
+    def reads_features(self) -> bool:
+        """Whether queries and keys are measured or stored, and so must be free of rotary positions."""
+
     def attention(self, site: Site, qkv: list[Tensor], attend: Attend) -> Tensor:
         """Tensors are [batch, tokens, heads, width]."""
 
-    def norm(self, name: str, x: Tensor, groups: int) -> Tensor:
+    def norm(self, number: int, x: Tensor, groups: int) -> Tensor:
         """A GroupNorm's input, with more positions appended if it is to pool them."""
 
 
@@ -38,6 +42,7 @@ class Recorded(Exception):
 class Recording:
     recorder: Recorder
     last: Hashable | None = None
+    reads_features = True
 
     def attention(self, site: Site, qkv: list[Tensor], attend: Attend) -> Tensor:
         self.recorder.layer(site.key, qkv, site.grid)
@@ -45,28 +50,31 @@ class Recording:
             raise Recorded
         return attend(*qkv)
 
-    def norm(self, name: str, x: Tensor, groups: int) -> Tensor:
-        self.recorder.norm(name, x, groups)
+    def norm(self, number: int, x: Tensor, groups: int) -> Tensor:
+        self.recorder.norm(number, x, groups)
         return x
 
 
 class Styling:
     """`rows` says which row of the recordings each chunk of the batch reads."""
 
-    def __init__(self, mix: Mix, rows: tuple[int, ...]) -> None:
-        self.mix, self.rows, self.effect = mix, rows, mix.effect
+    def __init__(self, mix: Mix, rows: tuple[int, ...], roles: tuple[int, ...]) -> None:
+        self.mix, self.rows, self.roles, self.effect = mix, rows, roles, mix.effect
+        self.reads_features = bool(roles)
+        self.used = False
         self._patterns: dict[int, Tensor] = {}
 
     def attention(self, site: Site, qkv: list[Tensor], attend: Attend) -> Tensor:
+        self.used = True
         shared = self.mix.layer(site.key, self.rows, qkv[0].shape[1], qkv[0].device)
-        q, k, v = normalise(qkv, self.effect.settings.adain, shared.moments, self.effect.amount)
+        q, k, v = normalise(qkv, self.roles, shared.moments, self.effect.amount)
         return shared_attention(q, k, v, shared, attend)
 
-    def norm(self, name: str, x: Tensor, groups: int) -> Tensor:
-        pairs = max(1, round(x[0, 0].numel() * self.effect.amount / 2))
+    def norm(self, number: int, x: Tensor, groups: int) -> Tensor:
+        pairs = round(x[0, 0].numel() * self.effect.amount / 2)
         if pairs not in self._patterns:
             self._patterns[pairs] = x.new_ones(2, pairs).cumsum(0).mul_(2).sub_(3).flatten()  # -1 and 1
-        return append_stand_in(x, self.mix.norm(name, self.rows, x.device), self._patterns[pairs])
+        return append_stand_in(x, self.mix.norm(number, self.rows, x.device), self._patterns[pairs])
 
 
 @contextmanager
@@ -74,17 +82,16 @@ def group_norms(network: torch.nn.Module, tap: Tap) -> Iterator[None]:
     """Routes every GroupNorm through `tap` for one call. The modules are shared, so the hooks never outlive it."""
     shapes: list[torch.Size] = []
 
-    def before(name: str, module: Any, inputs: tuple[Tensor]) -> Tensor:
+    def before(number: int, module: Any, inputs: tuple[Tensor]) -> Tensor:
         shapes.append(inputs[0].shape)
-        return tap.norm(name, inputs[0], module.num_groups)
+        return tap.norm(number, inputs[0], module.num_groups)
 
     def after(module: Any, inputs: tuple[Tensor], output: Tensor) -> Tensor:
         shape = shapes.pop()
         return output.flatten(2)[..., : shape[2:].numel()].unflatten(2, shape[2:])
 
     with ExitStack() as hooks:
-        for name, module in network.named_modules():
-            if isinstance(module, torch.nn.GroupNorm):
-                hooks.enter_context(module.register_forward_pre_hook(partial(before, name)))
-                hooks.enter_context(module.register_forward_hook(after))
+        for number, module in enumerate(m for m in network.modules() if isinstance(m, torch.nn.GroupNorm)):
+            hooks.enter_context(module.register_forward_pre_hook(partial(before, number)))
+            hooks.enter_context(module.register_forward_hook(after))
         yield

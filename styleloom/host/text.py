@@ -2,10 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
 from typing import Any
 
 import comfy.conds
 import comfy.model_management
+import comfy.sd1_clip
+import comfy.utils
 import torch
 from torch import Tensor
 
@@ -14,8 +18,20 @@ from .cache import CACHE
 Conditioning = list[list[Any]]
 
 LENGTHS = "styleloom_lengths"  # reaches the model call as a keyword: each row's own number of tokens
+WHOLE = 2**30  # as a length: all tokens, with any padding that the model adds itself
 CLIP_CHUNK = 77
 MAX_CHUNKS = 60  # enough for any mix of prompts of up to six chunks
+
+
+@dataclass(frozen=True)
+class RowStrength:
+    """A strength for each row. The host multiplies it into a tensor whose rank depends on the model."""
+
+    rows: tuple[bool, ...]
+
+    def __rmul__(self, weights: Tensor) -> Tensor:
+        rows = comfy.utils.repeat_to_batch_size(weights.new_tensor(self.rows), len(weights))
+        return weights * rows.view(-1, *[1] * (weights.ndim - 1))
 
 
 def encode(clip: Any, text: str) -> Conditioning:
@@ -23,6 +39,17 @@ def encode(clip: Any, text: str) -> Conditioning:
         raise ValueError("`clip` is empty: the checkpoint has no text encoder. Load one with a CLIP loader.")
     comfy.model_management.throw_exception_if_processing_interrupted()
     return CACHE.get(clip, text, lambda: clip.encode_from_tokens_scheduled(clip.tokenize(text)))
+
+
+@lru_cache(maxsize=4096)
+def count_tokens(words: str) -> int:
+    """As the host's own CLIP tokenizer counts."""
+    return len(_clip_tokenizer()(words)["input_ids"]) - 2
+
+
+@cache
+def _clip_tokenizer() -> Any:
+    return comfy.sd1_clip.SDTokenizer().tokenizer
 
 
 def stack(prompts: Sequence[Conditioning]) -> Conditioning:
@@ -44,13 +71,13 @@ def _stack_entry(rows: Sequence[list[Any]]) -> Conditioning:
             )
         return [_join([[x.repeat(1, common // x.shape[1], 1), extras] for x, extras in rows], lengths)]
     # Models with other text encoders attend to prompt and picture jointly, and no padding is neutral there.
-    # So each length gets an entry, masked to its own rows.
+    # So each length gets an entry that counts only for its own rows.
     entries = []
-    for length in sorted(set(lengths)):
+    for length in dict.fromkeys(lengths):
         own = [found == length for found in lengths]
         filler = rows[own.index(True)]
-        entry = _join([row if mine else filler for row, mine in zip(rows, own, strict=True)], [length * m for m in own])
-        entry[1]["mask"] = torch.tensor(own).float()[:, None, None]
+        entry = _join([row if mine else filler for row, mine in zip(rows, own, strict=True)], [WHOLE * m for m in own])
+        entry[1]["strength"] = RowStrength(tuple(own))
         entries.append(entry)
     return entries
 

@@ -20,7 +20,7 @@ class UNet:
     rows_per_recording = 4
 
     def __init__(self, network: Any, settings: Settings, side: int) -> None:
-        self.side = side
+        self.side, self.roles = side, settings.roles(auto="qk")
         self.group_norm = settings.group_norm
         widths = _self_attention_widths(network)
         decoder = [layer for layer in widths if layer[0] == "output"]

@@ -1,0 +1,79 @@
+import uuid
+from typing import Any
+
+from comfy_api.latest import io
+
+from ..styleloom.align.prompts import lines_of
+from ..styleloom.context.compose import Source, compose
+from ..styleloom.context.summary import Summariser
+from ..styleloom.host import models, text
+from . import sockets
+
+CONTEXT = {
+    "caption": "What a photo shows.",
+    "speech": "What was said.",
+    "music": "Words for a track.",
+    "tone": "Words for a tone of voice.",
+    "weather": "Words for the weather.",
+}
+SOURCES = ("subject", *CONTEXT, "style")
+METADATA_KEY = "styleloom_prompt"
+
+
+class StyleloomComposePrompt(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="StyleloomComposePrompt",
+            display_name="Styleloom Compose Prompt",
+            category=sockets.CATEGORY,
+            description="Joins texts into one prompt, subject first, within a token budget. All of it stays plain text.",
+            inputs=[
+                io.String.Input(
+                    "subject", multiline=True, default="", optional=True,
+                    tooltip="What to draw. Several lines give a prompt each, for Styleloom Prompt Set.",
+                ),
+                *(io.String.Input(name, default="", optional=True, tooltip=tooltip) for name, tooltip in CONTEXT.items()),
+                io.String.Input("style", default="", optional=True, tooltip="Words for the style; they come last."),
+                io.Int.Input(
+                    "token_budget", default=75, min=4, max=2048, optional=True,
+                    tooltip="In CLIP tokens; 75 is one chunk. The least important source is trimmed first.",
+                ),
+                *(
+                    io.Float.Input(
+                        f"{name}_emphasis", default=1.0, min=0.0, max=2.0, step=0.05, optional=True,
+                        tooltip=f"The prompt weight of {name}. Higher is also trimmed later; 0 leaves it out.",
+                    )
+                    for name in SOURCES
+                ),
+                io.Combo.Input(
+                    "method", options=["template", "t5 summary"], default="template", optional=True,
+                    tooltip="template keeps every source. t5 summary is the authors' way, and often drops one.",
+                ),
+                sockets.model_input("google-t5/t5-small", "For t5 summary, a T5 model", optional=True),
+            ],
+            outputs=[io.String.Output(display_name="prompt")],
+            hidden=[io.Hidden.unique_id],
+            is_output_node=True,
+        )
+
+    @classmethod
+    def fingerprint_inputs(cls, **_: Any) -> str:
+        """Runs in every job: a cached node could not write its prompt into that job's metadata."""
+        return uuid.uuid4().hex
+
+    @classmethod
+    def execute(
+        cls, token_budget: int = 75, method: str = "template", model: str = "google-t5/t5-small", **inputs: Any
+    ) -> io.NodeOutput:
+        subject, *context, style = (Source(name, inputs.get(name) or "", inputs.get(f"{name}_emphasis", 1.0)) for name in SOURCES)
+        if method == "t5 summary" and (said := [s.text.strip().rstrip(".") for s in context if s.text.strip() and s.emphasis]):
+            context = [Source("caption", models.load(Summariser, model)(". ".join(said) + "."))]
+        subjects = [Source("subject", line, subject.emphasis) for line in lines_of(subject.text, "subject") or [""]]
+        prompt = "\n".join(compose([one, *context, style], token_budget, text.count_tokens) for one in subjects)
+        # Save Image writes both of these into the PNG. Jobs from the API have only the first.
+        if cls.hidden and cls.hidden.prompt and cls.hidden.unique_id in cls.hidden.prompt:
+            cls.hidden.prompt[cls.hidden.unique_id].setdefault("_meta", {})[METADATA_KEY] = prompt
+        if cls.hidden and cls.hidden.extra_pnginfo is not None:
+            cls.hidden.extra_pnginfo.setdefault(METADATA_KEY, {})[cls.hidden.unique_id] = prompt
+        return sockets.shown(prompt, text=prompt)

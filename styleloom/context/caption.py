@@ -1,0 +1,51 @@
+"""What a picture shows, from BLIP."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+BATCH = 8
+LEAD = "a picture of"  # with this start BLIP leaves out its made-up words ("arafed")
+MEAN, STD = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
+
+_MADE_UP = re.compile(r"\b(?:araf|araff|arafi)\w*\b\s*")
+# The medium would fight the style.
+_FRAMING = re.compile(
+    r"\b(?:there (?:is|are)|(?:this|it) is|(?:an? )?(?:(?:black and white|oil|digital|old|close[ -]*up|blurry) )*"
+    r"(?:painting|picture|photo|photograph|image|drawing|illustration|cartoon|sketch|rendering) of)\b\s*"
+)
+
+
+def tidy(caption: str) -> str:
+    words = " ".join(_FRAMING.sub("", _MADE_UP.sub("", caption.lower())).split())
+    return re.sub(r" ?([-']) ?", r"\1", words).strip(" .,")
+
+
+class Captioner(torch.nn.Module):
+    model_types = ("blip",)
+
+    def __init__(self, folder: Path, load: Any) -> None:
+        from tokenizers import Tokenizer
+        from transformers import BlipForConditionalGeneration
+
+        super().__init__()
+        self.network = load(BlipForConditionalGeneration)
+        self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+
+    def forward(self, images: Tensor) -> list[str]:
+        """`images` is [batch, height, width, channels] in 0..1."""
+        device, side = self.network.device, self.network.config.vision_config.image_size
+        mean, std = (torch.tensor(values, device=device).view(3, 1, 1) for values in (MEAN, STD))
+        lead, captions = torch.tensor([self.tokenizer.encode(LEAD).ids], device=device), []
+        for batch in images.split(BATCH):
+            scaled = [F.interpolate(x[None, ..., :3].movedim(-1, 1).float(), side, mode="bicubic", antialias=True) for x in batch]
+            pixels = (torch.cat(scaled).to(device).clamp(0, 1) - mean) / std
+            tokens = self.network.generate(
+                pixels, lead.repeat(len(batch), 1), max_new_tokens=30, do_sample=False, num_beams=1
+            )
+            captions += map(tidy, self.tokenizer.decode_batch(tokens[:, lead.shape[1] - 1 :].tolist()))
+        return captions

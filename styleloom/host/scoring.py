@@ -1,0 +1,42 @@
+"""Scores pictures with the helper models."""
+
+import torch
+from torch import Tensor
+
+from ..align.pictures import Picture
+from ..align.references import References, normalised, originals
+from ..score import copies, metrics
+from ..score.embed import Clip, Dino
+from . import models
+from .cache import CACHE
+
+
+def pictures_of(references: References) -> list[Picture]:
+    return [reference.source for reference in originals(references) if isinstance(reference.source, Picture)]
+
+
+def score(
+    images: Tensor, references: References, model: str, unstyled: Tensor | None, prompts: list[str], text_model: str
+) -> metrics.Report:
+    """Against the original references, also where they were blended. One prompt serves all pictures."""
+    weights = torch.tensor([reference.weight for reference in normalised(originals(references))])
+    if len(prompts) not in (0, 1, len(images)):
+        raise ValueError(f"`prompts` has {len(prompts)} lines for {len(images)} pictures. Give one, or one for each.")
+    if not all(image.isfinite().all() for image in images):
+        raise ValueError("`images` holds NaNs, so it cannot be scored. Check the sampler and the VAE's precision.")
+    prompts = prompts * len(images) if len(prompts) == 1 else prompts
+    alignment = models.load(Clip, text_model)(images, prompts) if prompts and text_model.strip() else None
+    dino, sources = models.load(Dino, model), pictures_of(references)
+
+    def embedded(picture: Picture) -> Tensor:
+        return CACHE.get(dino, picture.digest, lambda: dino([picture.pixels]))
+
+    return metrics.report(
+        dino(images),
+        torch.cat([embedded(picture) for picture in sources]),
+        weights,
+        copies.likeness(images.cpu(), [picture.pixels for picture in sources]),
+        None if unstyled is None else dino(unstyled),
+        prompts,
+        alignment,
+    )

@@ -1,0 +1,1 @@
+"""How well pictures follow weighted references."""

@@ -1,0 +1,53 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+os.environ["STYLELOOM_CPU"] = "1"  # the tolerances in these tests are those of fp32
+sys.path.append(str(Path(__file__).parents[1]))
+
+from devtools import session, studio  # noqa: F401 (the first starts ComfyUI and loads the pack as `pack`)
+
+settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def toy():
+    return studio.toy()
+
+
+@pytest.fixture(scope="session", params=["unet", "flux"])
+def each_toy(request):
+    return studio.toy(request.param)
+
+
+@pytest.fixture(scope="session")
+def drawn():
+    """Four drawn pictures and the truth about them."""
+    return studio.scenes(4, seed=41)
+
+
+@pytest.fixture(scope="session")
+def reference(drawn):
+    return studio.references(drawn[1][:1])
+
+
+@pytest.fixture
+def network_calls():
+    """Watches a model: the batch of every call of its denoiser, with nothing left over from earlier jobs."""
+    from pack.styleloom.host.cache import CACHE
+
+    hooks = []
+
+    def watch(model):
+        CACHE.forget(model.model)
+        calls = []
+        hooks.append(model.model.diffusion_model.register_forward_pre_hook(lambda _, args: calls.append(len(args[0]))))
+        return calls
+
+    yield watch
+    for hook in hooks:
+        hook.remove()
