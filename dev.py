@@ -4,6 +4,7 @@
     python dev.py test [pytest arguments]
     python dev.py bench NAME [options]
     python dev.py templates
+    python dev.py package
 """
 
 import subprocess
@@ -16,6 +17,7 @@ TASKS = {
     "test": "devtools.checks",
     "bench": "benchmarks",
     "templates": "devtools.templates",
+    "package": "devtools.package",
 }
 
 

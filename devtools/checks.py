@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .bootstrap import ROOT, WORK, copy_entries
 
-TYPED = ("__init__.py", "nodes", "styleloom", "devtools", "benchmarks")
+TYPED = ("__init__.py", "nodes", "styleloom", "devtools", "benchmarks", "examples")
 
 
 def main(arguments: list[str]) -> int:

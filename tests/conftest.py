@@ -9,6 +9,8 @@ os.environ["STYLELOOM_CPU"] = "1"  # the tolerances in these tests are those of 
 sys.path.append(str(Path(__file__).parents[1]))
 
 from devtools import session, studio  # noqa: F401 (the first starts ComfyUI and loads the pack as `pack`)
+from devtools.open_meteo import OpenMeteo
+from devtools.server import serve
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -51,3 +53,22 @@ def network_calls():
     yield watch
     for hook in hooks:
         hook.remove()
+
+
+@pytest.fixture(scope="session")
+def weather_service():
+    with OpenMeteo() as service:
+        yield service
+
+
+@pytest.fixture(autouse=True)
+def _weather_stays_on_loopback(weather_service, monkeypatch):
+    weather_service.reset()
+    monkeypatch.setenv("STYLELOOM_WEATHER_URL", weather_service.url)
+    monkeypatch.delenv("OPEN_METEO_API_KEY", raising=False)
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory, weather_service):
+    with serve(tmp_path_factory.mktemp("server"), variables={"STYLELOOM_WEATHER_URL": weather_service.url}) as running:
+        yield running

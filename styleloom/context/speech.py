@@ -34,8 +34,8 @@ _FILLER = re.compile(r"(?:\W|music|outro|intro|you|bye|the end|thank(?:s| you)(?
 def spoken_words(text: str, no_speech: float, log_probability: float, compression: float) -> str:
     """The words of one window, or nothing if its scores say that they were made up."""
     text = " ".join(_TAGS.sub(" ", text).split())
-    doubtful = no_speech > 0.2
-    if doubtful and (log_probability < -0.8 or compression > 2.4 or _FILLER.fullmatch(text)):
+    signs = (no_speech > 0.2, log_probability < -0.8, compression > 2.4, bool(_FILLER.fullmatch(text)))
+    if sum(signs) > 1:  # real speech can show any one of them
         return ""
     return text if re.search(r"\w", text) else ""
 

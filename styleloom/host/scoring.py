@@ -1,12 +1,14 @@
 """Scores pictures with the helper models."""
 
+from functools import partial
+
 import torch
 from torch import Tensor
 
 from ..align.pictures import Picture
 from ..align.references import References, normalised, originals
 from ..score import copies, metrics
-from ..score.embed import Clip, Dino
+from ..score.embed import Clip, Dino, Embeddings
 from . import models
 from .cache import CACHE
 
@@ -27,13 +29,10 @@ def score(
     prompts = prompts * len(images) if len(prompts) == 1 else prompts
     alignment = models.load(Clip, text_model)(images, prompts) if prompts and text_model.strip() else None
     dino, sources = models.load(Dino, model), pictures_of(references)
-
-    def embedded(picture: Picture) -> Tensor:
-        return CACHE.get(dino, picture.digest, lambda: dino([picture.pixels]))
-
+    embedded = [CACHE.get(dino, picture.digest, partial(dino, [picture.pixels])) for picture in sources]
     return metrics.report(
         dino(images),
-        torch.cat([embedded(picture) for picture in sources]),
+        Embeddings(torch.cat([one.cls for one in embedded]), torch.cat([one.texture for one in embedded])),
         weights,
         copies.likeness(images.cpu(), [picture.pixels for picture in sources]),
         None if unstyled is None else dino(unstyled),

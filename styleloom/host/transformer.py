@@ -14,7 +14,7 @@ from ..align.settings import Settings
 from .batches import Call
 from .taps import Site, Tap
 
-LAST_SHARE_OF_DEPTH = {"late": 0.25, "decoder": 0.4, "all": 1.0}
+LAST_SHARE_OF_DEPTH = {"late": 1 / 3, "decoder": 0.5, "all": 1.0}
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from .embed import BATCH, squares
 SIDE = 48
 # Each edge may be cut by any of these shares of the side, independently.
 TRIMS = (0.0, 0.03, 0.06, 0.09, 0.12, 0.15)
-THRESHOLD = 0.8
+THRESHOLD = 0.58
 
 
 def likeness(pictures: Tensor, references: list[Tensor]) -> Tensor:

@@ -1,4 +1,4 @@
-"""WMS, and the figures that show what it hides. All embeddings are unit rows."""
+"""WMS, and the figures that show what it hides."""
 
 from dataclasses import dataclass
 
@@ -8,6 +8,7 @@ from scipy.optimize import nnls
 from torch import Tensor
 
 from .copies import THRESHOLD
+from .embed import Embeddings
 
 MISSING_BELOW = 0.5  # of its weight
 NOTICEABLE_WEIGHT = 0.15
@@ -48,23 +49,23 @@ def mix_of(embedding: Tensor, references: Tensor, weights: Tensor) -> list[float
 
     References that look alike cannot be told apart, so a faint pull towards the weights settles it.
     """
-    pull = 0.05 * (torch.eye(len(weights)) - weights[:, None]).double()
+    pull = 0.02 * (torch.eye(len(weights)) - weights[:, None]).double()
     system, wanted = torch.cat((references.T.double(), pull)), torch.cat((embedding.double(), pull.new_zeros(len(pull))))
     amounts = nnls(system.numpy(), wanted.numpy())[0]
     return (amounts / amounts.sum() if amounts.any() else amounts).tolist()
 
 
 def report(
-    pictures: Tensor,
-    references: Tensor,
+    pictures: Embeddings,
+    references: Embeddings,
     weights: Tensor,
     likeness: Tensor,
-    unstyled: Tensor | None = None,
+    unstyled: Embeddings | None = None,
     prompts: list[str] | None = None,
     alignment: Tensor | None = None,
 ) -> Report:
     """`weights` add up to 1. `likeness` is [pictures, references]."""
-    count, cosines = len(pictures), pictures @ references.T
+    count, cosines = len(pictures.cls), pictures.cls @ references.cls.T
     wms, copied = cosines @ weights, likeness.amax(1) > THRESHOLD
     # A copy has the best WMS and is no result, so copies rank last.
     order = sorted(range(count), key=lambda index: (bool(copied[index]), -float(wms[index])))
@@ -75,7 +76,7 @@ def report(
             rank=ranks[index],
             wms=float(wms[index]),
             cosines=cosines[index].tolist(),
-            mix=mix_of(pictures[index], references, weights),
+            mix=mix_of(pictures.texture[index], references.texture, weights),
             copy_likeness=float(likeness[index].max()),
             copy_of=int(likeness[index].argmax()) + 1 if copied[index] else None,
             prompt=prompts[index] if prompts else None,
@@ -84,12 +85,12 @@ def report(
         for index in range(count)
     ]
     mix, asked = np.mean([score.mix for score in scores], 0), weights.numpy()
-    target = weights @ references
+    target = weights @ references.cls
     return Report(
         wms=float(wms.mean()),
         best_possible=float(target.norm()),
-        gain=None if unstyled is None else float(wms.mean() - (unstyled @ target).mean()),
-        consistency=float((pictures.sum(0).square().sum() - count) / (count * (count - 1))) if count > 1 else None,
+        gain=None if unstyled is None else float(wms.mean() - (unstyled.cls @ target).mean()),
+        consistency=float((pictures.cls.sum(0).square().sum() - count) / (count * (count - 1))) if count > 1 else None,
         text_alignment=None if alignment is None else float(alignment.mean()),
         weights=asked.tolist(),
         cosines=cosines.mean(0).tolist(),

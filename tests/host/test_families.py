@@ -134,7 +134,7 @@ def test_flux_guidance_kontext_and_controlnet_still_act(reference):
 
 @pytest.mark.parametrize(
     ("family", "config", "count", "first"),
-    [("SDXL", SDXL, 6, ("output", 3, 0)), ("SD15", SD15, 6, ("output", 6, 0)), ("Flux", FLUX, 14, 43)],
+    [("SDXL", SDXL, 6, ("output", 3, 0)), ("SD15", SD15, 6, ("output", 6, 0)), ("Flux", FLUX, 19, 38)],
 )
 def test_default_layers_of_the_full_size_models(family, config, count, first):
     layers = adapter_for(denoiser(family, config, meta=True), BALANCED).layers

@@ -1,0 +1,95 @@
+"""Queues the shipped workflow on a real ComfyUI server, with and without the style."""
+
+from . import studio  # isort: skip (it starts the host)
+
+import argparse
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image, ImageOps
+
+from pack.styleloom.score import sheet
+
+from .bootstrap import TOY, WORK
+from .graph import Graph, Wire
+from .server import serve
+from .templates import several_references
+
+TOY_PROMPTS = "a star\na house\na boat\na heart"
+
+
+def on_toy(graph: Graph, steps: int = 20) -> Graph:
+    """The same graph with the toy in place of its checkpoint, at the size and CFG that the toy was trained for."""
+    for loader in graph.of_kind("CheckpointLoaderSimple"):
+        if "flux" in loader.inputs["ckpt_name"]:
+            network = graph.add(loader.group, "UNETLoader", unet_name="toy-flux.safetensors")
+            for node in graph.nodes:
+                node.inputs = {name: network[0] if x == Wire(loader, 0) else x for name, x in node.inputs.items()}
+        loader.inputs["ckpt_name"], loader.download = "toy.safetensors", None
+    for node in graph.of_kind("StyleloomPromptSet"):
+        node.inputs |= {"width": 256, "height": 256}
+        if isinstance(lines := node.inputs["prompts"], str):
+            node.inputs["prompts"] = "\n".join(TOY_PROMPTS.splitlines()[: len(lines.splitlines())])
+    for node in graph.of_kind("KSampler"):
+        node.inputs |= {"steps": steps, "cfg": 3.0}
+    return graph
+
+
+def as_picture(pixels: torch.Tensor) -> Image.Image:
+    return Image.fromarray((pixels.clamp(0, 1) * 255).round().byte().numpy())
+
+
+def as_pixels(picture: Image.Image) -> torch.Tensor:
+    return torch.from_numpy(np.array(ImageOps.exif_transpose(picture).convert("RGB"))) / 255
+
+
+def _graph(checkpoint: Path | None, names: list[str]) -> Graph:
+    graph = several_references() if checkpoint else on_toy(several_references())
+    graph.nodes = [node for node in graph.nodes if node.group != "Score"]  # it would download two models
+    if checkpoint:
+        graph.of_kind("CheckpointLoaderSimple")[0].inputs["ckpt_name"] = checkpoint.name
+    for index, node in enumerate(graph.of_kind("LoadImage")):
+        node.inputs["image"] = names[index % len(names)]
+    return graph
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="dev.py demo", description=__doc__)
+    parser.add_argument("--ui", action="store_true", help="leave the server running")
+    parser.add_argument("--checkpoint", type=Path, help="a real checkpoint in place of the toy")
+    parser.add_argument("--reference", type=Path, action="append", default=[], help="your own picture; once or twice")
+    options = parser.parse_args()
+    for file in (*filter(None, [options.checkpoint]), *options.reference):
+        if not file.is_file():
+            parser.error(f"{file} is not a file")
+    if len(options.reference) > 2:
+        parser.error("the demo takes at most two references")
+    base, folder = WORK / "demo", options.checkpoint.absolute().parent if options.checkpoint else TOY
+    shutil.rmtree(base / "custom_nodes", ignore_errors=True)  # a fresh copy of the pack; pictures made earlier stay
+    pictures = [Image.open(file) for file in options.reference] or list(map(as_picture, studio.scenes(2, seed=12)[1]))
+    with serve(base, folder) as server:
+        names = [server.upload(f"reference-{n}.png", ImageOps.exif_transpose(p).convert("RGBA")) for n, p in enumerate(pictures, 1)]
+        graph = _graph(options.checkpoint, names)
+        (apply,), (prompts,), (saved,) = map(graph.of_kind, ("StyleloomApply", "StyleloomPromptSet", "SaveImage"))
+        weights = [node.inputs["weight"] for node in graph.of_kind("StyleloomReference")] if len(names) > 1 else [1.0]
+        sections = [sheet.reference_section(list(map(as_pixels, pictures)), [f"weight {w:g}" for w in weights])]
+        for title, strength in (("Unstyled", 0.0), ("Styled", 1.0)):
+            apply.inputs["strength"] = strength
+            results = zip(server.pictures(server.run(graph.api())[str(saved.number)]), prompts.inputs["prompts"].splitlines(), strict=True)
+            sections.append(sheet.Section([title], [sheet.Cell(as_pixels(one), [line]) for one, line in results]))
+        as_picture(sheet.draw(sections, 4)[0]).save(base / "demo.png")
+        print(base / "demo.png", flush=True)
+        if options.ui:
+            server.call("POST", "/userdata/workflows%2Fdemo.json", data=json.dumps(graph.workflow()))
+            print(f"ComfyUI is at {server.url}, with 'demo' under Workflows. Ctrl+C stops it.", flush=True)
+            try:
+                server.process.wait()
+            except KeyboardInterrupt:
+                return
+
+
+if __name__ == "__main__":
+    main()

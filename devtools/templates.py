@@ -1,0 +1,203 @@
+"""`dev.py templates`: writes workflows/ from the graphs described here. Edit these, not the JSON."""
+
+from .graph import Graph, Node, Wire  # isort: skip (it starts the host)
+
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from .bootstrap import ROOT
+
+FOLDER = ROOT / "workflows"
+SDXL = "stabilityai/stable-diffusion-xl-base-1.0/resolve/main/sd_xl_base_1.0.safetensors"
+FLUX = "Comfy-Org/flux1-dev/resolve/main/flux1-dev-fp8.safetensors"
+CANNY = "stabilityai/control-lora/resolve/main/control-LoRAs-rank256/control-lora-canny-rank256.safetensors"
+SUBJECTS = "a lighthouse on a cliff\na hot-air balloon\na castle\na scarecrow in a field"
+
+
+def _loader(graph: Graph, group: str, kind: str, widget: str, directory: str, address: str) -> Node:
+    name = address.rpartition("/")[2]
+    node = graph.add(group, kind, **{widget: name})
+    node.download = {"name": name, "url": f"https://huggingface.co/{address}", "directory": directory}
+    return node
+
+
+def _start(note: str, checkpoint: str = SDXL) -> tuple[Graph, Node]:
+    graph = Graph(note)
+    return graph, _loader(graph, "Model", "CheckpointLoaderSimple", "ckpt_name", "checkpoints", checkpoint)
+
+
+def _references(graph: Graph, weights: Sequence[float]) -> Wire:
+    chain: dict[str, Wire] = {}
+    for number, weight in enumerate(weights, 1):
+        picture = graph.add("Reference pictures", "LoadImage", f"Reference {number}", image="example.png")
+        chain = {"references": graph.add("Weights", "StyleloomReference", image=picture[0], weight=weight, **chain)[0]}
+    return chain["references"]
+
+
+def _apply(graph: Graph, model: Node, references: Wire, **controls: Any) -> Wire:
+    inputs = {"model": model[0], "clip": model[1], "vae": model[2], "references": references}
+    return graph.add("Style and prompts", "StyleloomApply", **inputs, **controls)[0]
+
+
+def _prompts(graph: Graph, model: Node, prompts: Any = SUBJECTS, **options: Any) -> tuple[Node, dict[str, Wire]]:
+    """The Prompt Set, and the sampler's inputs."""
+    positive = graph.add("Style and prompts", "StyleloomPromptSet", clip=model[1], prompts=prompts, **options)
+    negative = graph.add("Style and prompts", "CLIPTextEncode", "Negative", clip=model[1], text="")
+    return positive, {"positive": positive[0], "negative": negative[0], "latent_image": positive[1]}
+
+
+def _sample(graph: Graph, model: Node, styled: Wire, inputs: dict[str, Any], save: bool = True) -> Wire:
+    usual = {"seed": 10, "steps": 25, "cfg": 7.0, "sampler_name": "euler", "scheduler": "normal"}
+    latent = graph.add("Sample", "KSampler", model=styled, **usual | inputs)
+    pictures = graph.add("Sample", "VAEDecode", samples=latent[0], vae=model[2])[0]
+    if save:
+        graph.add("Sample", "SaveImage", "Pictures", images=pictures, filename_prefix="styleloom/picture")
+    return pictures
+
+
+def _score(graph: Graph, pictures: Wire, references: Wire, prompts: Node) -> None:
+    score = graph.add("Score", "StyleloomScore", images=pictures, references=references, prompts=prompts[2])
+    graph.add("Score", "PreviewImage", "Sheet", images=score[2])
+
+
+def one_reference() -> Graph:
+    graph, model = _start(
+        "## One reference\n\n1. Choose your picture under **Reference 1**.\n2. Write a prompt on each line of the "
+        "Prompt Set. A few words in `style` help.\n3. Run.\n\nIf the pictures take too much of the reference's "
+        "brightness, lower `colour` on Apply."
+    )
+    _sample(graph, model, _apply(graph, model, _references(graph, [1.0])), _prompts(graph, model)[1])
+    return graph
+
+
+def several_references() -> Graph:
+    graph, model = _start(
+        "## Several weighted references\n\nChoose two pictures. Weights are proportions, and each node shows its "
+        "share. For more, copy a pair of nodes and chain `references`.\n\nThe score tells how much of each style "
+        "arrived, and whether a picture merely copied a reference."
+    )
+    references = _references(graph, [0.7, 0.3])
+    styled, (prompts, inputs) = _apply(graph, model, references), _prompts(graph, model)
+    _score(graph, _sample(graph, model, styled, inputs), references, prompts)
+    return graph
+
+
+def poster_pipeline() -> Graph:
+    graph, model = _start(
+        "## The poster's pipeline\n\nA photo, a voice memo, a track and the weather become one prompt. Two references "
+        "are blended by SLERP and shared with the `paper` preset, and WMS-DINO scores the result.\n\nChoose the five "
+        "files and a place. Bypass any source you lack. The helper models download on first use.\n\n"
+        "Weather data by [Open-Meteo.com](https://open-meteo.com/)."
+    )
+    photo = graph.add("Sources", "LoadImage", "Photo", image="example.png")
+    memo = graph.add("Sources", "LoadAudio", "Voice memo", audio="memo.wav")
+    track = graph.add("Sources", "LoadAudio", "Track", audio="track.mp3")
+    words = {
+        "weather": graph.add("Sources", "StyleloomWeather")[0],
+        "caption": graph.add("Words", "StyleloomCaption", image=photo[0])[0],
+        "speech": graph.add("Words", "StyleloomTranscribe", audio=memo[0])[0],
+        "tone": graph.add("Words", "StyleloomVoiceTone", audio=memo[0])[0],
+        "music": graph.add("Words", "StyleloomMusicTags", audio=track[0])[0],
+    }
+    prompt = graph.add("Prompt", "StyleloomComposePrompt", style="medieval painting and cubism painting", **words)
+    blend = graph.add("Weights", "StyleloomBlend", references=_references(graph, [0.5, 0.5]), vae=model[2])[0]
+    styled, (prompts, inputs) = _apply(graph, model, blend, preset="paper"), _prompts(graph, model, prompt[0])
+    poster = {"steps": 50, "cfg": 10.0, "sampler_name": "ddim", "scheduler": "ddim_uniform"}
+    _score(graph, _sample(graph, model, styled, inputs | poster), blend, prompts)
+    return graph
+
+
+def align_batch() -> Graph:
+    graph, model = _start(
+        "## One style with no reference\n\nEvery picture takes the style of the first. Describe the style in `style`, "
+        "and re-roll prompt 1 until you like it.\n\nWith `only`, keep prompt 1 in the list."
+    )
+    aligned = graph.add("Style and prompts", "StyleloomAlignBatch", model=model[0])[0]
+    _sample(graph, model, aligned, _prompts(graph, model, style="macro photo, 3D game asset")[1])
+    return graph
+
+
+def weight_sweep() -> Graph:
+    graph, model = _start(
+        "## Weight sweep\n\nChoose two pictures and run once. The sheet shows five weights for separate, linear and "
+        "SLERP mixing, all from one seed, with the cosine to each reference.\n\nKeep the sampler's seed fixed."
+    )
+    sweep = graph.add("Weights", "StyleloomWeightSweep", references=_references(graph, [1.0, 1.0]))
+    styled, (_, inputs) = _apply(graph, model, sweep[0]), _prompts(graph, model, "a lighthouse on a cliff")
+    pictures = _sample(graph, model, styled, inputs, save=False)
+    score = graph.add("Sample", "StyleloomScore", images=pictures, references=sweep[0])
+    sheet = graph.add("Sheet", "StyleloomSweepSheet", images=pictures, sweep=sweep[1], reports=score[1])
+    graph.add("Sheet", "SaveImage", "Sheet", images=sheet[0], filename_prefix="styleloom/sweep")
+    return graph
+
+
+def save_style() -> Graph:
+    graph = Graph(
+        "## Save a style\n\nChoose three pictures and run. Transparent PNGs need no extra wire.\n\nThe style goes to "
+        "`models/styleloom_styles` and works with any checkpoint. Press **R** to refresh, then open the icon-set template."
+    )
+    graph.add("Save", "StyleloomSaveStyle", references=_references(graph, [1.0, 1.0, 1.0]), name="icons")
+    return graph
+
+
+def icon_set() -> Graph:
+    graph, model = _start(
+        "## Icon set from a saved style\n\nRun the save-style template first. Then list your icons, one on each line."
+        "\n\nKeep the seed: a line always gives the same icon, so next month's additions match. Use `only` to make "
+        "just the new lines, and `reroll` for one you dislike."
+    )
+    style = graph.add("Model", "StyleloomLoadStyle", name="icons.safetensors")
+    styled = _apply(graph, model, style[0], settings=style[1])
+    icons = "a house\na magnifying glass\nan envelope\na gear\na camera\na shopping cart"
+    _sample(graph, model, styled, _prompts(graph, model, icons, style="icon, plain background")[1])
+    return graph
+
+
+def storybook() -> Graph:
+    graph, model = _start(
+        "## Storybook through ControlNet\n\nThe reference may be portrait and the pages landscape. Each page has a "
+        "sketch and a line in the Prompt Set, in the same order.\n\nTo redo page 2 alone, set `only` and `reroll` to 2 "
+        "and connect that page's sketch straight to Canny.\n\nThe style is shared; a character's face is not."
+    )
+    control = _loader(graph, "Model", "ControlNetLoader", "control_net_name", "controlnet", CANNY)
+    styled = _apply(graph, model, _references(graph, [1.0]))
+    pages = "a fox leaves her den at dawn\na fox crosses a river"
+    inputs = _prompts(graph, model, pages, style="watercolour", width=1216, height=832)[1]
+    first, second = (graph.add("Layout", "LoadImage", f"Sketch {page}", image="example.png")[0] for page in (1, 2))
+    edges = graph.add("Layout", "Canny", image=graph.add("Layout", "ImageBatch", image1=first, image2=second)[0])
+    guided = graph.add(
+        "Layout", "ControlNetApplyAdvanced", positive=inputs["positive"], negative=inputs["negative"],
+        control_net=control[0], image=edges[0], strength=0.7,
+    )
+    _sample(graph, model, styled, inputs | {"positive": guided[0], "negative": guided[1]})
+    return graph
+
+
+def flux() -> Graph:
+    graph, model = _start(
+        "## Flux (experimental)\n\nThe same nodes as for SDXL; only the checkpoint and the sampler's settings differ. "
+        "References may have any size.\n\nIf the style overwhelms the prompt, lower `strength`.",
+        FLUX,
+    )
+    styled = _apply(graph, model, _references(graph, [0.7, 0.3]))
+    _sample(graph, model, styled, _prompts(graph, model)[1] | {"steps": 20, "cfg": 1.0, "scheduler": "simple"})
+    return graph
+
+
+TEMPLATES: dict[str, Callable[[], Graph]] = {
+    build.__name__.replace("_", "-"): build
+    for build in (one_reference, several_references, poster_pipeline, align_batch, weight_sweep, save_style, icon_set, storybook, flux)
+}
+
+
+def paths(name: str) -> tuple[Path, Path]:
+    """The workflow and its API twin."""
+    return FOLDER / f"{name}.json", FOLDER / "api" / f"{name}.json"
+
+
+if __name__ == "__main__":
+    for name, build in TEMPLATES.items():
+        for path, content in zip(paths(name), (build().workflow(), build().api()), strict=True):
+            path.write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8", newline="\n")
