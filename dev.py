@@ -1,10 +1,10 @@
 """Sets up a private Python and a ComfyUI under .dev/, then runs one development task in them.
 
-    python dev.py demo [--ui] [--checkpoint FILE] [--reference PICTURE ...]
-    python dev.py test [pytest arguments]
-    python dev.py bench NAME [options]
-    python dev.py templates
-    python dev.py package
+python dev.py demo [--ui] [--checkpoint FILE] [--reference PICTURE ...]
+python dev.py test [pytest arguments]
+python dev.py bench NAME [options]
+python dev.py templates [--thumbnails]
+python dev.py package
 """
 
 import subprocess
@@ -18,6 +18,7 @@ TASKS = {
     "bench": "benchmarks",
     "templates": "devtools.templates",
     "package": "devtools.package",
+    "release": "devtools.release",
 }
 
 

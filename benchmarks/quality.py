@@ -4,6 +4,7 @@ from devtools.studio import Studio, other_subjects, references, scenes, share, t
 
 import argparse
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -13,6 +14,7 @@ from torch import Tensor
 from devtools.bootstrap import WORK
 from devtools.session import run
 
+from .outlines import outline_fit
 from .report import Table
 
 SWEEP = (0.0, 0.25, 0.5, 0.75, 1.0)
@@ -27,7 +29,7 @@ def transfer(
     for index, picture in enumerate(pictures):
         wanted = other_subjects(int(truth.subject[index]), subjects)
         drawn = studio.draw(style(references([picture])), wanted, seed=seed + index)
-        judged.append(verdicts(drawn, wanted, truth, index))
+        judged.append(verdicts(drawn, wanted, truth, index) | {"outline fit": outline_fit(drawn, wanted)})
         rows.append(torch.cat((picture[None], drawn)))
     return {name: float(torch.cat([v[name] for v in judged]).float().mean()) for name in judged[0]}, torch.stack(rows)
 
@@ -59,9 +61,13 @@ def main() -> None:
     studio = toy(options.architecture)
     table = Table(f"Toy {options.architecture}, {options.references} references x {options.subjects} subjects")
     for preset in options.presets:
-        controls = {"strength": 0.0} if preset == "unstyled" else {"preset": preset}
+        controls: dict[str, Any] = {"strength": 0.0} if preset == "unstyled" else {"preset": preset}
         scores, rows = transfer(
-            studio, lambda chain, c=controls: studio.styled(chain, **c), options.references, options.subjects, options.seed
+            studio,
+            partial(studio.styled, **controls),
+            options.references,
+            options.subjects,
+            options.seed,
         )
         table.add({"preset": preset} | scores)
         sheet = rows[:, :, ::2, ::2].permute(0, 2, 1, 3, 4).flatten(0, 1).flatten(1, 2).clamp(0, 1)

@@ -52,13 +52,13 @@ def build(family: str, meta: bool) -> Studio:
 
 
 def prepare(studio: Studio, case: Case, steps: int, cfg: float) -> Callable[[], Any]:
-    """A job whose references are encoded, and recorded too if the case reuses them."""
+    """A job that records its references anew each time, unless the case reuses them."""
     model = studio.model
     if case.references:
         pictures = torch.rand(case.references, SIZE, SIZE, 3, generator=torch.Generator().manual_seed(0))
         model = studio.styled(references(pictures, caption="a painting"), preset=case.preset)
 
-    def job(steps: int = steps) -> Any:
+    def job() -> Any:
         if not case.reused:
             CACHE.forget(studio.model.model)
         return studio.sample(model, ["a lighthouse"] * case.pictures, SIZE, steps=steps, cfg=cfg)

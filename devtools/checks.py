@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .bootstrap import ROOT, WORK, copy_entries
 
-TYPED = ("__init__.py", "nodes", "styleloom", "devtools", "benchmarks", "examples")
+TYPED = ("__init__.py", "dev.py", "nodes", "styleloom", "devtools", "benchmarks", "examples")
 
 
 def main(arguments: list[str]) -> int:
@@ -20,7 +20,7 @@ def main(arguments: list[str]) -> int:
         (ROOT, ["ruff", "check", "."]),
         (ROOT, ["ruff", "format", "--check", "."]),
         (ROOT, ["lint-imports", "--no-cache"]),
-        (typed.parent, ["mypy", *mypy, "pack", str(ROOT / "dev.py")]),
+        (typed.parent, ["mypy", *mypy, "pack"]),
         (ROOT, ["pytest", *arguments]),
     ]
     for folder, (tool, *options) in steps[-1:] if arguments else steps:

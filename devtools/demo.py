@@ -18,7 +18,7 @@ from .graph import Graph, Wire
 from .server import serve
 from .templates import several_references
 
-TOY_PROMPTS = "a star\na house\na boat\na heart"
+TOY_PROMPTS = "a star\na house\na boat\na fish"
 
 
 def on_toy(graph: Graph, steps: int = 20) -> Graph:
@@ -69,16 +69,25 @@ def main() -> None:
         parser.error("the demo takes at most two references")
     base, folder = WORK / "demo", options.checkpoint.absolute().parent if options.checkpoint else TOY
     shutil.rmtree(base / "custom_nodes", ignore_errors=True)  # a fresh copy of the pack; pictures made earlier stay
-    pictures = [Image.open(file) for file in options.reference] or list(map(as_picture, studio.scenes(2, seed=12)[1]))
+    pictures: list[Image.Image] = [Image.open(file) for file in options.reference] or list(
+        map(as_picture, studio.scenes(2, seed=12)[1])
+    )
     with serve(base, folder) as server:
-        names = [server.upload(f"reference-{n}.png", ImageOps.exif_transpose(p).convert("RGBA")) for n, p in enumerate(pictures, 1)]
+        names = [
+            server.upload(f"reference-{n}.png", ImageOps.exif_transpose(p).convert("RGBA"))
+            for n, p in enumerate(pictures, 1)
+        ]
         graph = _graph(options.checkpoint, names)
         (apply,), (prompts,), (saved,) = map(graph.of_kind, ("StyleloomApply", "StyleloomPromptSet", "SaveImage"))
         weights = [node.inputs["weight"] for node in graph.of_kind("StyleloomReference")] if len(names) > 1 else [1.0]
         sections = [sheet.reference_section(list(map(as_pixels, pictures)), [f"weight {w:g}" for w in weights])]
         for title, strength in (("Unstyled", 0.0), ("Styled", 1.0)):
             apply.inputs["strength"] = strength
-            results = zip(server.pictures(server.run(graph.api())[str(saved.number)]), prompts.inputs["prompts"].splitlines(), strict=True)
+            results = zip(
+                server.pictures(server.run(graph.api())[str(saved.number)]),
+                prompts.inputs["prompts"].splitlines(),
+                strict=True,
+            )
             sections.append(sheet.Section([title], [sheet.Cell(as_pixels(one), [line]) for one, line in results]))
         as_picture(sheet.draw(sections, 4)[0]).save(base / "demo.png")
         print(base / "demo.png", flush=True)

@@ -10,10 +10,21 @@ WIDGET_TYPES = ("INT", "FLOAT", "STRING", "BOOLEAN", "COMBO")
 WIDTH, GAP, TITLE, GROUP_TITLE = 340, 20, 30, 50
 # Room for what the frontend adds to a node: previews, players and result panels.
 EXTRA_HEIGHT = {
-    "LoadImage": 230, "LoadAudio": 110, "SaveImage": 380, "PreviewImage": 300, "KSampler": 26,
-    "StyleloomReference": 44, "StyleloomLoadStyle": 90, "StyleloomSaveStyle": 44, "StyleloomCaption": 80,
-    "StyleloomTranscribe": 80, "StyleloomMusicTags": 120, "StyleloomVoiceTone": 80, "StyleloomWeather": 120,
-    "StyleloomComposePrompt": 120, "StyleloomScore": 270,
+    "LoadImage": 230,
+    "LoadAudio": 110,
+    "SaveImage": 380,
+    "PreviewImage": 300,
+    "KSampler": 26,
+    "StyleloomReference": 44,
+    "StyleloomLoadStyle": 90,
+    "StyleloomSaveStyle": 44,
+    "StyleloomCaption": 80,
+    "StyleloomTranscribe": 80,
+    "StyleloomMusicTags": 120,
+    "StyleloomVoiceTone": 80,
+    "StyleloomWeather": 120,
+    "StyleloomComposePrompt": 120,
+    "StyleloomScore": 270,
 }
 
 
@@ -79,15 +90,31 @@ class Graph:
             tops = list(itertools.accumulate((m["size"][1] + TITLE + GAP for m in members), initial=GROUP_TITLE))
             for member, top in zip(members, tops, strict=False):
                 member["pos"] = [left + GAP, top + TITLE]
-            groups.append({"id": index + 1, "title": title, "bounding": [left, 0, WIDTH + 2 * GAP, tops[-1]], "color": "#3f789e"})
+            groups.append(
+                {"id": index + 1, "title": title, "bounding": [left, 0, WIDTH + 2 * GAP, tops[-1]], "color": "#3f789e"}
+            )
         return {
-            "last_node_id": note["id"], "last_link_id": len(links), "nodes": [*drawn.values(), note], "links": links,
-            "groups": groups, "config": {}, "extra": {}, "version": 0.4,
+            "last_node_id": note["id"],
+            "last_link_id": len(links),
+            "nodes": [*drawn.values(), note],
+            "links": links,
+            "groups": groups,
+            "config": {},
+            "extra": {},
+            "version": 0.4,
         }
 
 
 def _frame(number: int, kind: str, height: int) -> dict[str, Any]:
-    return {"id": number, "type": kind, "size": [WIDTH, height], "flags": {}, "order": number, "mode": 0, "properties": {}}
+    return {
+        "id": number,
+        "type": kind,
+        "size": [WIDTH, height],
+        "flags": {},
+        "order": number,
+        "mode": 0,
+        "properties": {},
+    }
 
 
 def _drawn(node: Node) -> dict[str, Any]:
@@ -105,7 +132,9 @@ def _drawn(node: Node) -> dict[str, Any]:
         values += ["fixed"] if options.get("control_after_generate") else []
         height += 110 if options.get("multiline") else 26
     names = getattr(definition, "RETURN_NAMES", None) or definition.RETURN_TYPES
-    outputs = [{"name": name, "type": kind, "links": []} for name, kind in zip(names, definition.RETURN_TYPES, strict=True)]
+    outputs = [
+        {"name": name, "type": kind, "links": []} for name, kind in zip(names, definition.RETURN_TYPES, strict=True)
+    ]
     drawn = _frame(node.number, node.kind, height + 22 * max(len(sockets), len(outputs)))
     drawn["properties"] = {"Node name for S&R": node.kind} | ({"models": [node.download]} if node.download else {})
     titled = {"title": node.title} if node.title else {}

@@ -56,9 +56,15 @@ def native_model() -> Any:
 if __name__ == "__main__":
     native = native_model()
     shapes = {name: list(x.shape) for name, x in native.model.state_dict().items() if x.is_floating_point()}
-    learned = {name: weight(name, shape) for name, shape in shapes.items() if "_extractor" not in name and "attn_mask" not in name}
+    learned = {
+        name: weight(name, shape)
+        for name, shape in shapes.items()
+        if "_extractor" not in name and "attn_mask" not in name
+    }
     native.model.load_state_dict(learned, strict=False)
     with torch.no_grad():
         audio = [native.get_audio_embedding_from_data(clip[None], use_tensor=True)[0] for clip in clips()]
         found = {"audio": torch.stack(audio), "text": native.get_text_embedding(SENTENCES, use_tensor=True)}
-    EXPECTED.write_text(json.dumps({"shapes": shapes} | {name: x.double().round(decimals=6).tolist() for name, x in found.items()}))
+    EXPECTED.write_text(
+        json.dumps({"shapes": shapes} | {name: x.double().round(decimals=6).tolist() for name, x in found.items()})
+    )

@@ -22,7 +22,15 @@ def _documented(route: str, query: dict[str, str]) -> dict[str, Any]:
         results = [place for place in named if region in ("", place["admin1"], place["country"])]
         return {"generationtime_ms": 0.5} | ({"results": results} if results else {})
     if "current" in query:
-        return {"current": {"time": "2026-05-17T14:15", "interval": 900, "weather_code": 63, "is_day": 1, "wind_speed_10m": 31.0}}
+        return {
+            "current": {
+                "time": "2026-05-17T14:15",
+                "interval": 900,
+                "weather_code": 63,
+                "is_day": 1,
+                "wind_speed_10m": 31.0,
+            }
+        }
     hours = range(24)
     return {
         "hourly": {

@@ -6,7 +6,6 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-
 import comfy.ldm.flux.model
 import comfy.model_management
 import comfy.model_patcher
@@ -17,22 +16,51 @@ import torch
 from torch import Tensor
 
 _UNET = {
-    "image_size": 32, "in_channels": 4, "out_channels": 4, "model_channels": 320, "use_spatial_transformer": True,
-    "legacy": False, "use_temporal_attention": False, "use_temporal_resblock": False,
+    "image_size": 32,
+    "in_channels": 4,
+    "out_channels": 4,
+    "model_channels": 320,
+    "use_spatial_transformer": True,
+    "legacy": False,
+    "use_temporal_attention": False,
+    "use_temporal_resblock": False,
 }
 SD15 = _UNET | {
-    "num_res_blocks": [2] * 4, "channel_mult": [1, 2, 4, 4], "context_dim": 768, "use_linear_in_transformer": False,
-    "transformer_depth": [1] * 6 + [0] * 2, "transformer_depth_middle": 1, "transformer_depth_output": [1] * 9 + [0] * 3,
+    "num_res_blocks": [2] * 4,
+    "channel_mult": [1, 2, 4, 4],
+    "context_dim": 768,
+    "use_linear_in_transformer": False,
+    "transformer_depth": [1] * 6 + [0] * 2,
+    "transformer_depth_middle": 1,
+    "transformer_depth_output": [1] * 9 + [0] * 3,
 }
 SDXL = _UNET | {
-    "num_res_blocks": [2] * 3, "channel_mult": [1, 2, 4], "context_dim": 2048, "use_linear_in_transformer": True,
-    "transformer_depth": [0, 0, 2, 2, 10, 10], "transformer_depth_middle": 10,
-    "transformer_depth_output": [0, 0, 0, 2, 2, 2, 10, 10, 10], "num_classes": "sequential", "adm_in_channels": 2816,
+    "num_res_blocks": [2] * 3,
+    "channel_mult": [1, 2, 4],
+    "context_dim": 2048,
+    "use_linear_in_transformer": True,
+    "transformer_depth": [0, 0, 2, 2, 10, 10],
+    "transformer_depth_middle": 10,
+    "transformer_depth_output": [0, 0, 0, 2, 2, 2, 10, 10, 10],
+    "num_classes": "sequential",
+    "adm_in_channels": 2816,
 }
 FLUX = {
-    "image_model": "flux", "in_channels": 16, "out_channels": 16, "patch_size": 2, "vec_in_dim": 768,
-    "context_in_dim": 4096, "hidden_size": 3072, "mlp_ratio": 4.0, "num_heads": 24, "depth": 19,
-    "depth_single_blocks": 38, "axes_dim": [16, 56, 56], "theta": 10000, "qkv_bias": True, "guidance_embed": True,
+    "image_model": "flux",
+    "in_channels": 16,
+    "out_channels": 16,
+    "patch_size": 2,
+    "vec_in_dim": 768,
+    "context_in_dim": 4096,
+    "hidden_size": 3072,
+    "mlp_ratio": 4.0,
+    "num_heads": 24,
+    "depth": 19,
+    "depth_single_blocks": 38,
+    "axes_dim": [16, 56, 56],
+    "theta": 10000,
+    "qkv_bias": True,
+    "guidance_embed": True,
 }
 if "txt_ids_dims" in comfy.ldm.flux.model.FluxParams.__annotations__:  # newer hosts
     FLUX["txt_ids_dims"] = []

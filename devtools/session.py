@@ -4,6 +4,7 @@ import asyncio
 import importlib.util
 import os
 import sys
+import time
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -23,7 +24,7 @@ def _import_folder(name: str, folder: Path) -> ModuleType:
     return module
 
 
-def _start() -> dict[str, Any]:
+def _start() -> tuple[dict[str, Any], float]:
     sys.path.insert(0, str(find_host()))  # first, so that `nodes` is the host's and not the pack's folder
     from comfy.cli_args import args
 
@@ -45,12 +46,13 @@ def _start() -> dict[str, Any]:
         folder_paths.add_model_folder_path(kind, str(TOY))
     folder_paths.add_model_folder_path("styleloom", str(MODELS))
     _import_folder("toy", TOY)
+    began = time.perf_counter()
     extension = asyncio.run(_import_folder("pack", ROOT).comfy_entrypoint())
     ours = {node.GET_SCHEMA().node_id: node for node in asyncio.run(extension.get_node_list())}
-    return nodes.NODE_CLASS_MAPPINGS | ours
+    return nodes.NODE_CLASS_MAPPINGS | ours, time.perf_counter() - began
 
 
-NODES = _start()
+NODES, IMPORT_SECONDS = _start()
 
 
 def widget_defaults(node_id: str) -> dict[str, Any]:

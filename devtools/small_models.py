@@ -28,7 +28,9 @@ def _save(name: str, architecture: Any, config: Any, **options: Any) -> Path:
 @cache
 def clap() -> str:
     audio = {"patch_embeds_hidden_size": 16, "hidden_size": 128, "depths": [1] * 4, "num_attention_heads": [2] * 4}
-    folder = _save("small-clap", transformers.ClapModel, transformers.ClapConfig(text_config=_ENCODER, audio_config=audio))
+    folder = _save(
+        "small-clap", transformers.ClapModel, transformers.ClapConfig(text_config=_ENCODER, audio_config=audio)
+    )
     transformers.ClapFeatureExtractor(frequency_min=50, truncation="rand_trunc").save_pretrained(folder)
     shutil.copy(model_files.fetch(ROBERTA, ("roberta",), weights=False) / "tokenizer.json", folder)
     return folder.name
@@ -52,6 +54,10 @@ def vit_8() -> str:
 
 @cache
 def clip() -> str:
-    folder = _save("small-clip", transformers.CLIPModel, transformers.CLIPConfig(text_config=_ENCODER, vision_config=_ENCODER))
-    transformers.CLIPTokenizerFast.from_pretrained(Path(comfy.sd1_clip.__file__).with_name("sd1_tokenizer")).save_pretrained(folder)
+    folder = _save(
+        "small-clip", transformers.CLIPModel, transformers.CLIPConfig(text_config=_ENCODER, vision_config=_ENCODER)
+    )
+    transformers.CLIPTokenizerFast.from_pretrained(
+        Path(comfy.sd1_clip.__file__).with_name("sd1_tokenizer")
+    ).save_pretrained(folder)
     return folder.name

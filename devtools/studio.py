@@ -93,7 +93,9 @@ def verdicts(pictures: Tensor, subjects: Sequence[int], truth: Scenes, index: in
     found = reading.subject_logits.argmax(1)
     subject = found == torch.tensor(subjects)
     pattern = reading.pattern_logits.argmax(1) == truth.pattern[index]
-    error = colour_error(reading.colours, truth.colours[index].expand(count, -1, -1), truth.pattern[index].expand(count))
+    error = colour_error(
+        reading.colours, truth.colours[index].expand(count, -1, -1), truth.pattern[index].expand(count)
+    )
     return {
         "subject": subject,
         "pattern": pattern,

@@ -3,11 +3,14 @@
 from .graph import Graph, Node, Wire  # isort: skip (it starts the host)
 
 import json
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from .bootstrap import ROOT
+from PIL import Image
+
+from .bootstrap import ROOT, WORK
 
 FOLDER = ROOT / "workflows"
 SDXL = "stabilityai/stable-diffusion-xl-base-1.0/resolve/main/sd_xl_base_1.0.safetensors"
@@ -136,7 +139,7 @@ def weight_sweep() -> Graph:
 def save_style() -> Graph:
     graph = Graph(
         "## Save a style\n\nChoose three pictures and run. Transparent PNGs need no extra wire.\n\nThe style goes to "
-        "`models/styleloom_styles` and works with any checkpoint. Press **R** to refresh, then open the icon-set template."
+        "`models/styleloom_styles` and works with any checkpoint. Press **R**, then open icon-set."
     )
     graph.add("Save", "StyleloomSaveStyle", references=_references(graph, [1.0, 1.0, 1.0]), name="icons")
     return graph
@@ -168,8 +171,13 @@ def storybook() -> Graph:
     first, second = (graph.add("Layout", "LoadImage", f"Sketch {page}", image="example.png")[0] for page in (1, 2))
     edges = graph.add("Layout", "Canny", image=graph.add("Layout", "ImageBatch", image1=first, image2=second)[0])
     guided = graph.add(
-        "Layout", "ControlNetApplyAdvanced", positive=inputs["positive"], negative=inputs["negative"],
-        control_net=control[0], image=edges[0], strength=0.7,
+        "Layout",
+        "ControlNetApplyAdvanced",
+        positive=inputs["positive"],
+        negative=inputs["negative"],
+        control_net=control[0],
+        image=edges[0],
+        strength=0.7,
     )
     _sample(graph, model, styled, inputs | {"positive": guided[0], "negative": guided[1]})
     return graph
@@ -188,7 +196,17 @@ def flux() -> Graph:
 
 TEMPLATES: dict[str, Callable[[], Graph]] = {
     build.__name__.replace("_", "-"): build
-    for build in (one_reference, several_references, poster_pipeline, align_batch, weight_sweep, save_style, icon_set, storybook, flux)
+    for build in (
+        one_reference,
+        several_references,
+        poster_pipeline,
+        align_batch,
+        weight_sweep,
+        save_style,
+        icon_set,
+        storybook,
+        flux,
+    )
 }
 
 
@@ -199,5 +217,8 @@ def paths(name: str) -> tuple[Path, Path]:
 
 if __name__ == "__main__":
     for name, build in TEMPLATES.items():
+        if "--thumbnails" in sys.argv:  # from the screenshots that the browser tests leave
+            canvas = Image.open(WORK / "screenshots" / f"{name}.png").convert("RGB").crop((60, 180, 2200, 1180))
+            canvas.resize((768, 359), Image.Resampling.LANCZOS).save(FOLDER / f"{name}.jpg", quality=85)
         for path, content in zip(paths(name), (build().workflow(), build().api()), strict=True):
             path.write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8", newline="\n")

@@ -53,7 +53,9 @@ async def run(http: aiohttp.ClientSession, graph: dict[str, Any]) -> dict[str, A
 async def main(options: argparse.Namespace) -> None:
     graph = json.loads(options.workflow.read_bytes())
     async with aiohttp.ClientSession(options.server) as http:
-        for inputs, file, weight in zip(nodes(graph, "StyleloomReference").values(), options.pictures, options.weights, strict=True):
+        for inputs, file, weight in zip(
+            nodes(graph, "StyleloomReference").values(), options.pictures, options.weights, strict=True
+        ):
             inputs["weight"] = weight
             graph[inputs["image"][0]]["inputs"]["image"] = await upload(http, file)
         for inputs in nodes(graph, "StyleloomPromptSet").values():

@@ -23,6 +23,7 @@ function addPanel(node) {
   const element = document.createElement("div");
   element.className = "styleloom-result";
   element.style.cssText = `box-sizing: border-box; height: 100%; padding: 2px 6px; overflow: auto; user-select: text;
+    width: 100%; max-height: 400px; contain: inline-size;
     font: 12px/1.3 monospace; color: var(--input-text); overflow-wrap: anywhere;
     white-space: ${node.comfyClass === "StyleloomScore" ? "pre" : "pre-wrap"};`;
   const widget = node.addDOMWidget("result", "styleloom-result", element, {

@@ -22,7 +22,9 @@ class StyleloomBlend(io.ComfyNode):
                 sockets.References.Input("references", tooltip="The weighted references to blend."),
                 io.Vae.Input("vae", tooltip="The model's VAE."),
                 io.Combo.Input(
-                    "method", options=list(METHODS), default="slerp",
+                    "method",
+                    options=list(METHODS),
+                    default="slerp",
                     tooltip="linear is the weighted mean, which loses contrast. slerp follows the sphere and keeps it.",
                 ),
             ],

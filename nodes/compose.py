@@ -27,27 +27,45 @@ class StyleloomComposePrompt(io.ComfyNode):
             node_id="StyleloomComposePrompt",
             display_name="Styleloom Compose Prompt",
             category=sockets.CATEGORY,
-            description="Joins texts into one prompt, subject first, within a token budget. All of it stays plain text.",
+            description="Joins texts into one plain prompt, subject first, within a token budget.",
             inputs=[
                 io.String.Input(
-                    "subject", multiline=True, default="", optional=True,
+                    "subject",
+                    multiline=True,
+                    default="",
+                    optional=True,
                     tooltip="What to draw. Several lines give a prompt each, for Styleloom Prompt Set.",
                 ),
-                *(io.String.Input(name, default="", optional=True, tooltip=tooltip) for name, tooltip in CONTEXT.items()),
+                *(
+                    io.String.Input(name, default="", optional=True, tooltip=tooltip)
+                    for name, tooltip in CONTEXT.items()
+                ),
                 io.String.Input("style", default="", optional=True, tooltip="Words for the style; they come last."),
                 io.Int.Input(
-                    "token_budget", default=75, min=4, max=2048, optional=True,
+                    "token_budget",
+                    default=75,
+                    min=4,
+                    max=2048,
+                    optional=True,
                     tooltip="In CLIP tokens; 75 is one chunk. The least important source is trimmed first.",
                 ),
                 *(
                     io.Float.Input(
-                        f"{name}_emphasis", default=1.0, min=0.0, max=2.0, step=0.05, optional=True,
+                        f"{name}_emphasis",
+                        default=1.0,
+                        min=0.0,
+                        max=2.0,
+                        step=0.05,
+                        optional=True,
                         tooltip=f"The prompt weight of {name}. Higher is also trimmed later; 0 leaves it out.",
                     )
                     for name in SOURCES
                 ),
                 io.Combo.Input(
-                    "method", options=["template", "t5 summary"], default="template", optional=True,
+                    "method",
+                    options=["template", "t5 summary"],
+                    default="template",
+                    optional=True,
                     tooltip="template keeps every source. t5 summary is the authors' way, and often drops one.",
                 ),
                 sockets.model_input("google-t5/t5-small", "For t5 summary, a T5 model", optional=True),
@@ -66,8 +84,12 @@ class StyleloomComposePrompt(io.ComfyNode):
     def execute(
         cls, token_budget: int = 75, method: str = "template", model: str = "google-t5/t5-small", **inputs: Any
     ) -> io.NodeOutput:
-        subject, *context, style = (Source(name, inputs.get(name) or "", inputs.get(f"{name}_emphasis", 1.0)) for name in SOURCES)
-        if method == "t5 summary" and (said := [s.text.strip().rstrip(".") for s in context if s.text.strip() and s.emphasis]):
+        subject, *context, style = (
+            Source(name, inputs.get(name) or "", inputs.get(f"{name}_emphasis", 1.0)) for name in SOURCES
+        )
+        if method == "t5 summary" and (
+            said := [s.text.strip().rstrip(".") for s in context if s.text.strip() and s.emphasis]
+        ):
             context = [Source("caption", models.load(Summariser, model)(". ".join(said) + "."))]
         subjects = [Source("subject", line, subject.emphasis) for line in lines_of(subject.text, "subject") or [""]]
         prompt = "\n".join(compose([one, *context, style], token_budget, text.count_tokens) for one in subjects)

@@ -20,18 +20,24 @@ class StyleloomPromptSet(io.ComfyNode):
             inputs=[
                 io.Clip.Input("clip", tooltip="The model's text encoder."),
                 io.String.Input(
-                    "prompts", multiline=True, default="a lighthouse\na hot-air balloon\na castle",
+                    "prompts",
+                    multiline=True,
+                    default="a lighthouse\na hot-air balloon\na castle",
                     tooltip="One prompt on each line. Blank lines are skipped.",
                 ),
                 io.String.Input("style", default="", tooltip="Words added to every prompt, such as 'linocut print'."),
                 io.Int.Input("width", default=1024, min=64, max=8192, step=16, tooltip="Of each picture, in pixels."),
                 io.Int.Input("height", default=1024, min=64, max=8192, step=16, tooltip="Of each picture, in pixels."),
                 io.String.Input(
-                    "only", default="", optional=True,
+                    "only",
+                    default="",
+                    optional=True,
                     tooltip="Make just these prompts, such as '3' or '1-4, 9'. They come out as in the whole set.",
                 ),
                 io.String.Input(
-                    "reroll", default="", optional=True,
+                    "reroll",
+                    default="",
+                    optional=True,
                     tooltip="Give these prompts other noise, such as '3'. '3x2' is the second re-roll of prompt 3.",
                 ),
             ],
@@ -49,8 +55,12 @@ class StyleloomPromptSet(io.ComfyNode):
         items = parse(prompts, style, only, reroll)
         rows = text.stack([text.encode(clip, item.prompt) for item in items])
         seeds = {item_noise.SEEDS: tuple(item.seed for item in items)}
-        samples = torch.zeros(len(items), 4, height // 8, width // 8, device=comfy.model_management.intermediate_device())
+        samples = torch.zeros(
+            len(items), 4, height // 8, width // 8, device=comfy.model_management.intermediate_device()
+        )
         latent = {"samples": samples, "batch_index": [item.slot for item in items], "downscale_ratio_spacial": 8}
         return io.NodeOutput(
-            [[embedding, extras | seeds] for embedding, extras in rows], latent, "\n".join(item.prompt for item in items)
+            [[embedding, extras | seeds] for embedding, extras in rows],
+            latent,
+            "\n".join(item.prompt for item in items),
         )

@@ -3,7 +3,7 @@ from torch import Tensor
 
 from ..styleloom.align import pictures
 from ..styleloom.align.references import Reference, References, chain, check_count
-from ..styleloom.host import transparency
+from ..styleloom.host import load_image
 from . import sockets
 
 
@@ -18,18 +18,28 @@ class StyleloomReference(io.ComfyNode):
             inputs=[
                 io.Image.Input("image", tooltip="Any size or aspect. The pictures of a batch share the weight."),
                 io.Float.Input(
-                    "weight", default=1.0, min=0.0, max=1000.0, step=0.05,
+                    "weight",
+                    default=1.0,
+                    min=0.0,
+                    max=1000.0,
+                    step=0.05,
                     tooltip="Counts in proportion to the other weights: 70 and 30 equals 0.7 and 0.3. 0 leaves it out.",
                 ),
                 io.String.Input(
-                    "caption", default="", optional=True,
+                    "caption",
+                    default="",
+                    optional=True,
                     tooltip="What the picture shows, such as 'a man in a bed, medieval painting'. May stay empty.",
                 ),
                 io.Boolean.Input(
-                    "famous", default=False, optional=True,
+                    "famous",
+                    default=False,
+                    optional=True,
                     tooltip="Damps a painting the model knows by heart, whose subject would otherwise leak.",
                 ),
-                io.Mask.Input("mask", optional=True, tooltip="White marks the part to learn from. The rest is ignored."),
+                io.Mask.Input(
+                    "mask", optional=True, tooltip="White marks the part to learn from. The rest is ignored."
+                ),
                 sockets.References.Input("references", optional=True, tooltip="Earlier references to add this one to."),
             ],
             outputs=[sockets.References.Output(display_name="references")],
@@ -48,7 +58,7 @@ class StyleloomReference(io.ComfyNode):
     ) -> io.NodeOutput:
         check_count(len(image))
         if cls.hidden and cls.hidden.prompt:
-            image, mask = transparency.restore(cls.hidden.prompt, cls.hidden.unique_id, image, mask)
+            image, mask = load_image.restore(cls.hidden.prompt, cls.hidden.unique_id, image, mask)
         masks = [None] if mask is None else list(mask.reshape(-1, *mask.shape[-2:]))
         if len(masks) not in (1, len(image)):
             raise ValueError(f"`mask` has {len(masks)} masks for {len(image)} pictures. Give one, or one for each.")

@@ -22,13 +22,21 @@ class StyleloomScore(io.ComfyNode):
                 io.Image.Input("images", tooltip="The pictures to score."),
                 sockets.References.Input("references", tooltip="The weighted references. A blend counts as its parts."),
                 sockets.model_input("facebook/dino-vitb8", "A DINO or DINOv2 model"),
-                io.Image.Input("unstyled", optional=True, tooltip="The same prompts with no style, to measure the gain."),
+                io.Image.Input(
+                    "unstyled", optional=True, tooltip="The same prompts with no style, to measure the gain."
+                ),
                 io.String.Input(
-                    "prompts", multiline=True, default="", optional=True,
+                    "prompts",
+                    multiline=True,
+                    default="",
+                    optional=True,
                     tooltip="A line for each picture, or one for all: labels the sheet and adds CLIP text alignment.",
                 ),
                 sockets.model_input(
-                    "openai/clip-vit-base-patch32", "For text alignment (empty skips it), a CLIP model", "text_model", True
+                    "openai/clip-vit-base-patch32",
+                    "For text alignment (empty skips it), a CLIP model",
+                    "text_model",
+                    True,
                 ),
             ],
             outputs=[

@@ -13,9 +13,10 @@ TOOLTIPS = {
     "inversion_guidance": "CFG during inversion, towards the reference's caption.",
     "adain": "Which of the picture's queries, keys and values take the references' mean and deviation. "
     "auto is qk on UNets and none on transformers, where it roughens outlines.",
-    "shift": "Added to the attention logits of reference tokens. 0 weighs them like the picture's own; 0.69 doubles it.",
+    "shift": "Added to the attention logits of reference tokens. 0 weighs them like its own; 0.69 doubles that.",
     "key_scale": "Multiplies the references' keys. Below 1, the picture attends to them less sharply.",
-    "group_norm": "Pool GroupNorm statistics with the references', as StyleAligned does. It can erase subjects. UNets only.",
+    "group_norm": "Pool GroupNorm statistics with the references', as StyleAligned does. Can erase subjects. "
+    "UNets only.",
     "calibration": "How far each early step moves the picture's mean colour to the references'.",
     "token_budget": "How many tokens all references together get in a layer, so that more cost no more. 0 keeps all.",
 }

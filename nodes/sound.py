@@ -38,8 +38,12 @@ class StyleloomTranscribe(io.ComfyNode):
             inputs=[
                 io.Audio.Input("audio", tooltip=AUDIO_TOOLTIP),
                 sockets.model_input("openai/whisper-small", "A Whisper model of any size"),
-                io.String.Input("language", default="auto", tooltip="auto, a code such as de, or a name such as German."),
-                io.Boolean.Input("translate", default=True, tooltip="Give English, which image models understand best."),
+                io.String.Input(
+                    "language", default="auto", tooltip="auto, a code such as de, or a name such as German."
+                ),
+                io.Boolean.Input(
+                    "translate", default=True, tooltip="Give English, which image models understand best."
+                ),
             ],
             outputs=[io.String.Output(display_name="text"), io.String.Output(display_name="language")],
             is_output_node=True,
@@ -65,7 +69,9 @@ class StyleloomMusicTags(io.ComfyNode):
                 sockets.model_input("laion/larger_clap_general", "A CLAP model, or a laion-clap .pt file"),
                 *(
                     io.String.Input(
-                        group, multiline=True, default=labels,
+                        group,
+                        multiline=True,
+                        default=labels,
                         tooltip="One 'label: words to draw' on each line. Empty skips this group.",
                     )
                     for group, labels in DEFAULTS.items()

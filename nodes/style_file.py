@@ -21,11 +21,16 @@ class StyleloomSaveStyle(io.ComfyNode):
             inputs=[
                 sockets.References.Input("references", tooltip="Saved with their masks, captions and weights."),
                 io.String.Input("name", default="my style", tooltip="The file's name, with no folder."),
-                io.Combo.Input("preset", options=list(PRESETS), tooltip="Its settings are saved, unless `settings` is connected."),
+                io.Combo.Input(
+                    "preset", options=list(PRESETS), tooltip="Its settings are saved, unless `settings` is connected."
+                ),
                 io.Boolean.Input("overwrite", default=False, tooltip="Replace a different style that has this name."),
                 sockets.Settings.Input("settings", optional=True, tooltip="Fine controls to save."),
             ],
-            outputs=[sockets.References.Output(display_name="references"), sockets.Settings.Output(display_name="settings")],
+            outputs=[
+                sockets.References.Output(display_name="references"),
+                sockets.Settings.Output(display_name="settings"),
+            ],
             is_output_node=True,
         )
 
@@ -54,12 +59,21 @@ class StyleloomLoadStyle(io.ComfyNode):
             inputs=[
                 io.Combo.Input("name", options=style_folder.names(), tooltip="A file in models/styleloom_styles."),
                 io.Float.Input(
-                    "weight", default=1.0, min=0.0, max=1000.0, step=0.05,
+                    "weight",
+                    default=1.0,
+                    min=0.0,
+                    max=1000.0,
+                    step=0.05,
                     tooltip="Of the whole style, beside other references. Its own pictures keep their proportions.",
                 ),
-                sockets.References.Input("references", optional=True, tooltip="Earlier references to add this style to."),
+                sockets.References.Input(
+                    "references", optional=True, tooltip="Earlier references to add this style to."
+                ),
             ],
-            outputs=[sockets.References.Output(display_name="references"), sockets.Settings.Output(display_name="settings")],
+            outputs=[
+                sockets.References.Output(display_name="references"),
+                sockets.Settings.Output(display_name="settings"),
+            ],
         )
 
     @classmethod

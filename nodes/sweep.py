@@ -23,7 +23,9 @@ class StyleloomWeightSweep(io.ComfyNode):
             category=sockets.CATEGORY,
             description="Runs the nodes after it once for each weight and each way of mixing.",
             inputs=[
-                sockets.References.Input("references", tooltip="Two or more. The first goes from all the weight to none."),
+                sockets.References.Input(
+                    "references", tooltip="Two or more. The first goes from all the weight to none."
+                ),
                 io.Int.Input("steps", default=5, min=2, max=21, tooltip="How many weights, both ends included."),
                 io.Boolean.Input("separate", default=True, tooltip="A row in which the references stay separate."),
                 io.Boolean.Input("linear", default=True, tooltip="A row in which their latents are blended linearly."),
@@ -51,7 +53,9 @@ class StyleloomSweepSheet(io.ComfyNode):
             category=sockets.CATEGORY,
             description="Gathers the pictures of a weight sweep on one sheet.",
             inputs=[
-                io.Image.Input("images", tooltip=f"The sweep's pictures. The first {SHEET_PICTURES} of each batch are shown."),
+                io.Image.Input(
+                    "images", tooltip=f"The sweep's pictures. The first {SHEET_PICTURES} of each batch are shown."
+                ),
                 Sweep.Input("sweep", tooltip="From Styleloom Weight Sweep."),
                 io.String.Input(
                     "reports", optional=True, force_input=True, tooltip="From Styleloom Score, to label each cell."
@@ -62,12 +66,15 @@ class StyleloomSweepSheet(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, images: list[Tensor], sweep: list[tuple[Step, ...]], reports: list[str] | None = None) -> io.NodeOutput:
+    def execute(
+        cls, images: list[Tensor], sweep: list[tuple[Step, ...]], reports: list[str] | None = None
+    ) -> io.NodeOutput:
         steps = sweep[0]
         for name, given in (("images", images), ("reports", reports or steps)):
             if len(given) != len(steps):
                 raise ValueError(
-                    f"`{name}` has {len(given)} results for {len(steps)} cells. Feed the sweep's `references` to Apply and Score."
+                    f"`{name}` has {len(given)} results for {len(steps)} cells. "
+                    "Feed the sweep's `references` to Apply and Score."
                 )
 
         def cell(index: int, row: int) -> sheet.Cell:

@@ -22,11 +22,18 @@ class StyleloomWeather(io.ComfyNode):
             category=sockets.CATEGORY,
             description="A place's sky, light and wind as words. Sends the place to Open-Meteo.",
             inputs=[
-                io.String.Input("place", default="Rome, Italy", tooltip="'Paris, Texas', or coordinates: '48.85, 2.35'."),
-                io.String.Input("date", default="", tooltip="Empty for now, or year-month-day from 1940 to 15 days ahead."),
+                io.String.Input(
+                    "place", default="Rome, Italy", tooltip="'Paris, Texas', or coordinates: '48.85, 2.35'."
+                ),
+                io.String.Input(
+                    "date", default="", tooltip="Empty for now, or year-month-day from 1940 to 15 days ahead."
+                ),
                 io.Int.Input("hour", default=12, min=0, max=23, tooltip="The place's own hour. Used only with a date."),
                 io.Int.Input(
-                    "refresh_minutes", default=REFRESH_MINUTES, min=1, max=10080,
+                    "refresh_minutes",
+                    default=REFRESH_MINUTES,
+                    min=1,
+                    max=10080,
                     tooltip="A new queue asks again once per this period. Past dates are not asked again.",
                 ),
             ],

@@ -8,7 +8,7 @@ from hypothesis import settings
 os.environ["STYLELOOM_CPU"] = "1"  # the tolerances in these tests are those of fp32
 sys.path.append(str(Path(__file__).parents[1]))
 
-from devtools import session, studio  # noqa: F401 (the first starts ComfyUI and loads the pack as `pack`)
+from devtools import rehearsal, session, studio  # noqa: F401 (`session` starts ComfyUI and loads the pack as `pack`)
 from devtools.open_meteo import OpenMeteo
 from devtools.server import serve
 
@@ -71,4 +71,5 @@ def _weather_stays_on_loopback(weather_service, monkeypatch):
 @pytest.fixture(scope="session")
 def server(tmp_path_factory, weather_service):
     with serve(tmp_path_factory.mktemp("server"), variables={"STYLELOOM_WEATHER_URL": weather_service.url}) as running:
+        rehearsal.stock(running)
         yield running

@@ -43,7 +43,9 @@ class Recording:
             return Moments(torch.cat((first.mean, second.mean)), torch.cat((first.std, second.std)))
 
         layers = {
-            key: Features(torch.cat((own.tokens, other.layers[key].tokens)), both(own.moments, other.layers[key].moments))
+            key: Features(
+                torch.cat((own.tokens, other.layers[key].tokens)), both(own.moments, other.layers[key].moments)
+            )
             for key, own in self.layers.items()
         }
         return Recording(layers, {key: both(own, other.norms[key]) for key, own in self.norms.items()})
@@ -108,7 +110,7 @@ class Mix:
         self.parts, self.effect = parts, effect
         self._weights = [part.weight for part in parts]
         self._layers: dict[Hashable, Shared] = {}
-        self._biases: dict[Hashable, Tensor | None] = {}
+        self._vectors: dict[Hashable, Tensor] = {}
 
     def layer(self, key: Hashable, rows: tuple[int, ...], own: int, device: torch.device) -> Shared:
         """For a picture that has `own` tokens at this layer."""
@@ -120,28 +122,35 @@ class Mix:
         return self._moments([part.recording.norms[number] for part in self.parts], rows, device)
 
     def _moments(self, parts: Sequence[Moments], rows: tuple[int, ...], device: torch.device) -> Moments:
-        return mix_moments([part.map(lambda x: _pick(x, rows).to(device)) for part in parts], self._weights)
+        return mix_moments(parts, self._weights).map(lambda x: _pick(x, rows).to(device))
 
     def _assemble(self, key: Hashable, rows: tuple[int, ...], own: int, device: torch.device) -> Shared:
-        settings = self.effect.settings
+        """Joined where the recordings lie, so that the device's work does not grow with their number."""
+        settings, strength = self.effect.settings, self.effect.strength
         features = [part.recording.layers[key] for part in self.parts]
-        pieces, biases = [], []
+        pieces, scales, biases = [], [], []
         for part, found in zip(self.parts, features, strict=True):
-            count = math.ceil(settings.token_budget * part.weight) or None
-            piece = _pick(found.tokens[:, :count], rows).to(device)
-            scale = settings.key_scale + (FAMOUS_KEY_SCALE - settings.key_scale) * part.famous
-            pieces.append(piece if scale == 1 else torch.stack((piece[:, :, 0] * scale, piece[:, :, 1]), 2))
-            pull = self.effect.strength * part.weight * own / piece.shape[1]
-            biases.append((settings.shift * self.effect.strength * (1 - part.famous) + math.log(pull), piece.shape[1]))
-        tokens = pieces[0] if len(pieces) == 1 else torch.cat(pieces, 1)
+            pieces.append(found.tokens[:, : math.ceil(settings.token_budget * part.weight) or None])
+            count = pieces[-1].shape[1]
+            scales.append((settings.key_scale + (FAMOUS_KEY_SCALE - settings.key_scale) * part.famous, count))
+            shift = settings.shift * strength * (1 - part.famous)
+            biases.append((shift + math.log(strength * part.weight * own / count), count))
+        tokens = _pick(pieces[0] if len(pieces) == 1 else torch.cat(pieces, 1), rows).to(device)
+        if (scale := self._per_token(tuple(scales), 1, device)) is not None:
+            tokens = tokens.clone()
+            tokens[:, :, 0].mul_(scale)
         moments = self._moments([found.moments for found in features], rows, device)
-        return Shared(tokens, moments, self._bias(tuple(biases), device))
+        return Shared(tokens, moments, self._per_token(tuple(biases), 0, device))
 
-    def _bias(self, runs: tuple[tuple[float, int], ...], device: torch.device) -> Tensor | None:
-        if (runs, device) not in self._biases:
-            pieces = [torch.full((count, 1, 1), value, device=device) for value, count in runs]
-            self._biases[runs, device] = torch.cat(pieces) if any(value for value, _ in runs) else None
-        return self._biases[runs, device]
+    def _per_token(self, runs: tuple[tuple[float, int], ...], neutral: float, device: torch.device) -> Tensor | None:
+        """[tokens, 1, 1] from runs of (value, count), or None if it would change nothing."""
+        if all(value == neutral for value, _ in runs):
+            return None
+        if (runs, device) not in self._vectors:
+            self._vectors[runs, device] = torch.cat(
+                [torch.full((count, 1, 1), float(value)) for value, count in runs]
+            ).to(device)
+        return self._vectors[runs, device]
 
 
 def _pick(x: Tensor, rows: tuple[int, ...]) -> Tensor:

@@ -75,12 +75,16 @@ def resize(pixels: Tensor, size: tuple[int, int]) -> Tensor:
     """`pixels` is [height, width, channels]."""
     if tuple(pixels.shape[:2]) == size:
         return pixels
-    return F.interpolate(pixels[None].movedim(-1, 1), size, mode="bicubic", antialias=True)[0].movedim(0, -1).clamp(0, 1)
+    return (
+        F.interpolate(pixels[None].movedim(-1, 1), size, mode="bicubic", antialias=True)[0].movedim(0, -1).clamp(0, 1)
+    )
 
 
 def cells_kept(mask: Tensor, grid: tuple[int, ...]) -> Tensor:
     """The cells of `grid` covered more than half as well as the best one; never none."""
-    cover = mask.float() if tuple(mask.shape) == grid else F.interpolate(mask.float()[None, None], grid, mode="area")[0, 0]
+    cover = (
+        mask.float() if tuple(mask.shape) == grid else F.interpolate(mask.float()[None, None], grid, mode="area")[0, 0]
+    )
     return cover > cover.max() / 2
 
 

@@ -44,7 +44,9 @@ class Settings:
 
     def roles(self, auto: str) -> tuple[int, ...]:
         """Which of queries (0), keys (1) and values (2) get AdaIN. `auto` is the architecture's own choice."""
-        return tuple(role for role, letter in enumerate("qkv") if letter in (auto if self.adain == "auto" else self.adain))
+        return tuple(
+            role for role, letter in enumerate("qkv") if letter in (auto if self.adain == "auto" else self.adain)
+        )
 
 
 BALANCED = Settings()
@@ -53,7 +55,15 @@ PRESETS = {
     "strong": replace(BALANCED, layers="decoder", shift=3.0),
     "subtle": replace(BALANCED, shift=math.log(2), key_scale=1.0, calibration=0.15),
     "paper": Settings(
-        layers="all", levels=0, source="inversion", adain="qk", shift=math.log(2), key_scale=1.0, group_norm=True, calibration=0, token_budget=0
+        layers="all",
+        levels=0,
+        source="inversion",
+        adain="qk",
+        shift=math.log(2),
+        key_scale=1.0,
+        group_norm=True,
+        calibration=0,
+        token_budget=0,
     ),
 }
 

@@ -57,7 +57,8 @@ def read(path: Path) -> Style:
             header = json.loads(file.metadata()[KEY])
             if header["version"] > VERSION:
                 raise NewerStyleError(
-                    f"{path.name} has format {header['version']}, and this Styleloom reads up to {VERSION}. Update Styleloom."
+                    f"{path.name} has format {header['version']}, and this Styleloom reads up to {VERSION}. "
+                    "Update Styleloom."
                 )
             # Copied, because a mapped file could not be replaced on Windows.
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118 (not a dict)
@@ -78,7 +79,11 @@ def _serialised(style: Style) -> bytes:
         pictures.append(source)
         return entry | {"picture": len(pictures) - 1}
 
-    header = {"version": VERSION, "settings": asdict(style.settings), "references": [describe(r) for r in style.references]}
+    header = {
+        "version": VERSION,
+        "settings": asdict(style.settings),
+        "references": [describe(r) for r in style.references],
+    }
     header["digests"] = [picture.digest for picture in pictures]
     tensors = {
         f"{number}.{name}": tensor.clone(memory_format=torch.contiguous_format)
@@ -99,7 +104,9 @@ def _picture(tensors: dict[str, torch.Tensor], number: int, digest: str) -> Pict
 def _reference(entry: dict[str, Any], pictures: list[Picture]) -> Reference:
     source: Picture | Blend
     if "parts" in entry:
-        source = Blend(tuple(_reference(part, pictures) for part in entry["parts"]), METHODS[METHODS.index(entry["method"])])
+        source = Blend(
+            tuple(_reference(part, pictures) for part in entry["parts"]), METHODS[METHODS.index(entry["method"])]
+        )
     else:
         source = pictures[entry["picture"]]
     return Reference(source, float(entry["weight"]), str(entry["caption"]), float(entry["famous"]))

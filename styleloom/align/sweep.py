@@ -19,7 +19,9 @@ class Step:
 
 def sweep(references: References, shares: Sequence[float], mixings: Sequence[str]) -> list[Step]:
     if len(references) < 2:
-        raise ValueError("`references` holds one reference, and a sweep needs two. Chain another, and do not blend them.")
+        raise ValueError(
+            "`references` holds one reference, and a sweep needs two. Chain another, and do not blend them."
+        )
     if not mixings:
         raise ValueError("`separate`, `linear` and `slerp` are all off. Switch at least one on.")
     first, *others = references

@@ -40,9 +40,13 @@ class Captioner(torch.nn.Module):
         """`images` is [batch, height, width, channels] in 0..1."""
         device, side = self.network.device, self.network.config.vision_config.image_size
         mean, std = (torch.tensor(values, device=device).view(3, 1, 1) for values in (MEAN, STD))
-        lead, captions = torch.tensor([self.tokenizer.encode(LEAD).ids], device=device), []
+        lead = torch.tensor([self.tokenizer.encode(LEAD).ids], device=device)
+        captions: list[str] = []
         for batch in images.split(BATCH):
-            scaled = [F.interpolate(x[None, ..., :3].movedim(-1, 1).float(), side, mode="bicubic", antialias=True) for x in batch]
+            scaled = [
+                F.interpolate(x[None, ..., :3].movedim(-1, 1).float(), side, mode="bicubic", antialias=True)
+                for x in batch
+            ]
             pixels = (torch.cat(scaled).to(device).clamp(0, 1) - mean) / std
             tokens = self.network.generate(
                 pixels, lead.repeat(len(batch), 1), max_new_tokens=30, do_sample=False, num_beams=1

@@ -22,7 +22,9 @@ class Source:
 
     def __post_init__(self) -> None:
         if len(self.text) > MAX_CHARACTERS:
-            raise ValueError(f"`{self.name}` has {len(self.text)} characters; the limit is {MAX_CHARACTERS}. Shorten it.")
+            raise ValueError(
+                f"`{self.name}` has {len(self.text)} characters; the limit is {MAX_CHARACTERS}. Shorten it."
+            )
 
 
 def compose(sources: Sequence[Source], budget: int, count: Callable[[str], int]) -> str:
@@ -32,7 +34,7 @@ def compose(sources: Sequence[Source], budget: int, count: Callable[[str], int])
     said: list[str] = []
     room = budget + 1  # the last phrase needs no comma
     for source in (source for source in ranked if source.emphasis > 0):
-        phrases = []
+        phrases: list[str] = []
         for phrase in _phrases(source.text):
             if room <= 1:
                 break

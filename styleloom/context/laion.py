@@ -48,14 +48,22 @@ def load_checkpoint(path: Path) -> tuple[Any, Any]:
     network = ClapModel(config)
     missing = set(network.load_state_dict(weights, strict=False).missing_keys) & set(dict(network.named_parameters()))
     if missing:
-        raise ValueError(f"`model` {path.name} lacks {len(missing)} weights, such as {min(missing)}. Download it again.")
+        raise ValueError(
+            f"`model` {path.name} lacks {len(missing)} weights, such as {min(missing)}. Download it again."
+        )
     return network, ClapFeatureExtractor(frequency_min=50, truncation="rand_trunc")
 
 
 def _read(path: Path) -> dict[str, Tensor]:
     """Tensors only, plus the NumPy numbers that training left beside them."""
     scalar = np.float64(0).__reduce__()[0]
-    harmless: list[Any] = [scalar, (scalar, "numpy.core.multiarray.scalar"), np.dtype, type(np.dtype("f8")), type(np.dtype("f4"))]
+    harmless: list[Any] = [
+        scalar,
+        (scalar, "numpy.core.multiarray.scalar"),
+        np.dtype,
+        type(np.dtype("f8")),
+        type(np.dtype("f4")),
+    ]
     try:
         with torch.serialization.safe_globals(harmless):
             content = torch.load(path, map_location="cpu", weights_only=True)
@@ -65,14 +73,16 @@ def _read(path: Path) -> dict[str, Tensor]:
 
 
 def _renamed(native: dict[str, Tensor]) -> dict[str, Tensor]:
-    weights = {}
+    weights: dict[str, Tensor] = {}
     for name, tensor in native.items():
         if _UNUSED.search(name):
             continue
         for pattern, replacement in RENAMES:
             name = re.sub(pattern, replacement, name)
         if ".qkv." in name:
-            weights |= {name.replace("qkv", role): x for role, x in zip(("query", "key", "value"), tensor.chunk(3), strict=True)}
+            weights |= {
+                name.replace("qkv", role): x for role, x in zip(("query", "key", "value"), tensor.chunk(3), strict=True)
+            }
         else:
             weights[name] = tensor
     return weights

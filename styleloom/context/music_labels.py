@@ -3,7 +3,11 @@
 from dataclasses import dataclass
 
 MAX_LABELS = 200
-SENTENCES = {"genres": "This is {} music.", "moods": "This music sounds {}.", "instruments": "This is music played on {}."}
+SENTENCES = {
+    "genres": "This is {} music.",
+    "moods": "This music sounds {}.",
+    "instruments": "This is music played on {}.",
+}
 DEFAULTS = {
     "genres": """classical: ornate, stately
 jazz: smoky, late-night glow

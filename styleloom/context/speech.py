@@ -14,21 +14,41 @@ from .audio import Audio
 RATE = 16_000
 WINDOW_SECONDS, SLACK_SECONDS = 30, 8
 RENAMES = {
-    "model.": "", "layers": "blocks", "fc1": "mlp.0", "fc2": "mlp.2", "final_layer_norm": "mlp_ln",
-    "self_attn_layer_norm": "attn_ln", "encoder_attn_layer_norm": "cross_attn_ln", "self_attn": "attn",
-    "encoder_attn": "cross_attn", "q_proj": "query", "k_proj": "key", "v_proj": "value", "out_proj": "out",
-    "encoder.layer_norm": "encoder.ln_post", "decoder.layer_norm": "decoder.ln",
-    "embed_tokens": "token_embedding", "embed_positions.weight": "positional_embedding",
+    "model.": "",
+    "layers": "blocks",
+    "fc1": "mlp.0",
+    "fc2": "mlp.2",
+    "final_layer_norm": "mlp_ln",
+    "self_attn_layer_norm": "attn_ln",
+    "encoder_attn_layer_norm": "cross_attn_ln",
+    "self_attn": "attn",
+    "encoder_attn": "cross_attn",
+    "q_proj": "query",
+    "k_proj": "key",
+    "v_proj": "value",
+    "out_proj": "out",
+    "encoder.layer_norm": "encoder.ln_post",
+    "decoder.layer_norm": "decoder.ln",
+    "embed_tokens": "token_embedding",
+    "embed_positions.weight": "positional_embedding",
 }
 DIMENSIONS = {
-    "n_mels": "num_mel_bins", "n_vocab": "vocab_size", "n_audio_ctx": "max_source_positions",
-    "n_audio_state": "d_model", "n_audio_head": "encoder_attention_heads", "n_audio_layer": "encoder_layers",
-    "n_text_ctx": "max_target_positions", "n_text_state": "d_model", "n_text_head": "decoder_attention_heads",
+    "n_mels": "num_mel_bins",
+    "n_vocab": "vocab_size",
+    "n_audio_ctx": "max_source_positions",
+    "n_audio_state": "d_model",
+    "n_audio_head": "encoder_attention_heads",
+    "n_audio_layer": "encoder_layers",
+    "n_text_ctx": "max_target_positions",
+    "n_text_state": "d_model",
+    "n_text_head": "decoder_attention_heads",
     "n_text_layer": "decoder_layers",
 }
 _TAGS = re.compile(r"\[[^\]]*\]|\([^)]*\)|\*[^*]*\*|[♪♫🎵🎶]")
 # What Whisper writes, from its diet of subtitles, when it hears no words.
-_FILLER = re.compile(r"(?:\W|music|outro|intro|you|bye|the end|thank(?:s| you)(?: (?:so|very) much)?(?: for watching)?)*", re.I)
+_FILLER = re.compile(
+    r"(?:\W|music|outro|intro|you|bye|the end|thank(?:s| you)(?: (?:so|very) much)?(?: for watching)?)*", re.I
+)
 
 
 def spoken_words(text: str, no_speech: float, log_probability: float, compression: float) -> str:

@@ -20,5 +20,7 @@ class Summariser(torch.nn.Module):
 
     def forward(self, text: str) -> str:
         ids = torch.tensor([self.tokenizer.encode(f"summarize: {text}").ids], device=self.network.device)
-        tokens = self.network.generate(ids, num_beams=4, min_length=5, max_length=50, length_penalty=1.5, do_sample=False)
+        tokens = self.network.generate(
+            ids, num_beams=4, min_length=5, max_length=50, length_penalty=1.5, do_sample=False
+        )
         return self.tokenizer.decode(tokens[0].tolist())

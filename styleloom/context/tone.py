@@ -45,4 +45,7 @@ class ToneReader(torch.nn.Module):
             total += self.network(values.to(self.network.device)).logits[0].softmax(0).cpu() * len(window)
         if not total.any():
             return {}
-        return {self.network.config.id2label[i]: float(total[i] / total.sum()) for i in total.argsort(descending=True).tolist()}
+        return {
+            self.network.config.id2label[i]: float(total[i] / total.sum())
+            for i in total.argsort(descending=True).tolist()
+        }

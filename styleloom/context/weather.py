@@ -47,8 +47,14 @@ async def look_up(place: str, when: str, hour: int, check_cancelled: Callable[[]
             located = found if isinstance(found, Place) else await client.locate(found)
             values = await client.conditions(located, day, hour)
             if values["weather_code"] is None:
-                raise WeatherError(f"Open-Meteo has no weather for {located.name} at {values['time']}. Try another hour.")
-            return Report(describe(*(values.get(name) for name in VARIABLES)), located, str(values["time"]))
+                raise WeatherError(
+                    f"Open-Meteo has no weather for {located.name} at {values['time']}. Try another hour."
+                )
+            return Report(
+                describe(values["weather_code"], values.get("is_day"), values.get("wind_speed_10m")),
+                located,
+                str(values["time"]),
+            )
         except (LookupError, TypeError, ValueError, AttributeError) as error:
             raise WeatherError(f"Open-Meteo's reply is not in its documented form ({error!r}). Try later.") from None
 

@@ -91,7 +91,9 @@ def plan(call: Call, limit: int, first_alone: bool, joint_text: bool) -> tuple[C
         for length, run in groupby(row):
             stop = start + len(list(run))
             if length:  # rows of length 0 belong to another entry of the conditioning
-                passes += [Pass(slice(chunk, chunk + 1), items, length) for items in _runs(start, stop, limit, first_alone)]
+                passes += [
+                    Pass(slice(chunk, chunk + 1), items, length) for items in _runs(start, stop, limit, first_alone)
+                ]
             start = stop
     return call, sorted(passes, key=lambda one: one.items.start)
 

@@ -12,6 +12,7 @@ from ..align.settings import Effect
 from ..align.statistics import channel_means, weighted_sum
 from . import job, latents, text
 from .batches import Call, Pass
+from .families import adapter_for
 from .reference_pass import ReferencePass
 from .taps import Styling, Tap
 
@@ -22,20 +23,21 @@ STORED_BUDGETS = 4  # many references together store no more tokens than this ma
 def apply(model: Any, clip: Any, vae: Any, references: References, effect: Effect) -> Any:
     """A clone of `model` that samples in the references' style."""
     references = active(references)
-    prompts: list[tuple[text.Conditioning, ...]] = []
-    styled = job.attach(model, effect, lambda run: FromReferences(run, vae, references, prompts))
+    adapter_for(model, effect.settings)  # an unsupported model would otherwise be reported as a wrong VAE
     latents.check_family(vae, model.get_model_object("latent_format"))
     # In StyleAligned the negative attends to an unprompted reference. With no captions the two are the same.
     guided = effect.settings.source == "inversion" and any(reference.caption for reference in references)
-    for reference in references:
-        prompts.append(tuple(text.encode(clip, words) for words in ([""] if guided else []) + [reference.caption]))
-    return styled
+    unprompted = (text.encode(clip, ""),) if guided else ()
+    prompts = [(*unprompted, text.encode(clip, reference.caption)) for reference in references]
+    return job.attach(model, effect, lambda run: FromReferences(run, vae, references, prompts))
 
 
 class FromReferences:
     first_alone = False
 
-    def __init__(self, run: job.Run, vae: Any, references: References, prompts: list[tuple[text.Conditioning, ...]]) -> None:
+    def __init__(
+        self, run: job.Run, vae: Any, references: References, prompts: list[tuple[text.Conditioning, ...]]
+    ) -> None:
         """Encodes the references, so it must run before the host loads the denoiser."""
         self.run, self.references, self.settings = run, references, run.effect.settings
         self.sampling = run.patcher.get_model_object("model_sampling")

@@ -61,7 +61,10 @@ def require_vae(vae: Any) -> None:
 def check_family(vae: Any, latent_format: Any) -> None:
     require_vae(vae)
     remedy = "Connect the VAE that belongs to the model."
-    found, wanted = (vae.latent_channels, vae.latent_dim), (latent_format.latent_channels, latent_format.latent_dimensions)
+    found, wanted = (
+        (vae.latent_channels, vae.latent_dim),
+        (latent_format.latent_channels, latent_format.latent_dimensions),
+    )
     if found != wanted:
         raise ValueError(
             f"`vae` is of another family: it makes {found[0]}-channel {found[1]}D latents, "
@@ -77,11 +80,14 @@ def check_family(vae: Any, latent_format: Any) -> None:
     own = _colour_match(latent, latent_format, card)
     for family, kind in LOOKALIKES.items():
         if kind.latent_channels == found[0] and _colour_match(latent, kind(), card) > max(0.85, own + 0.2):
-            raise ValueError(f"`vae` is of another family: it makes {family} latents, which the model cannot read. {remedy}")
+            raise ValueError(
+                f"`vae` is of another family: it makes {family} latents, which the model cannot read. {remedy}"
+            )
 
 
 def _colour_match(latent: Tensor, latent_format: Any, card: Tensor) -> float:
     """The correlation between the card and the latent's preview."""
     patches = F.adaptive_avg_pool2d(latent_format.process_in(latent), (2, 4))[0].movedim(0, -1)
     preview = patches @ torch.tensor(latent_format.latent_rgb_factors)
-    return float(F.cosine_similarity(*((x - x.mean((0, 1))).flatten() for x in (preview, card)), dim=0))
+    preview, card = ((x - x.mean((0, 1))).flatten() for x in (preview, card))
+    return float(F.cosine_similarity(preview, card, dim=0))

@@ -36,7 +36,12 @@ def clean(name: str) -> str:
 
 def find(name: str) -> Path | None:
     """The file, or the folder with a config.json, of that name in one of the host's model folders."""
-    others = [path for kind, (paths, _) in folder_paths.folder_names_and_paths.items() if kind != "custom_nodes" for path in paths]
+    others = [
+        path
+        for kind, (paths, _) in folder_paths.folder_names_and_paths.items()
+        if kind != "custom_nodes"
+        for path in paths
+    ]
     for root in (*folder_paths.get_folder_paths(FOLDER), *others, folder_paths.models_dir):
         path = Path(root, name)
         if path.is_file() or (path / "config.json").is_file():
@@ -73,7 +78,9 @@ def _download(name: str, model_types: Sequence[str], weights: bool) -> Path:
     partial = root / ".partial" / name
 
     def get(*files: str) -> bool:
-        huggingface_hub.snapshot_download(name, local_dir=partial, allow_patterns=list(files), tqdm_class=_progress(), max_workers=1)
+        huggingface_hub.snapshot_download(
+            name, local_dir=partial, allow_patterns=list(files), tqdm_class=_progress(), max_workers=1
+        )
         return (partial / files[0]).is_file()
 
     try:
@@ -87,8 +94,9 @@ def _download(name: str, model_types: Sequence[str], weights: bool) -> Path:
         if isinstance(error, comfy.model_management.InterruptProcessingException | WrongModelError):
             raise
         raise RuntimeError(
-            f"Could not download {name} ({type(error).__name__}: {' '.join(str(error).split())[:200]}). To install it by "
-            f"hand, put its .json files and {WEIGHTS[0]} from https://huggingface.co/{name} in {target}."
+            f"Could not download {name} ({type(error).__name__}: {' '.join(str(error).split())[:200]}). "
+            f"To install it by hand, put its .json files and {WEIGHTS[0]} "
+            f"from https://huggingface.co/{name} in {target}."
         ) from None
     target.mkdir(parents=True, exist_ok=True)
     for file in sorted(filter(Path.is_file, partial.iterdir()), key=lambda file: file.name == "config.json"):

@@ -119,7 +119,9 @@ class ReferencePass:
         sigmas = tuple(min(float(sampling.percent_to_sigma(share)), float(sampling.sigma_max)) for share in shares)
         return sigmas, settings.inversion_guidance
 
-    def _denoise(self, latents: list[Tensor], sigmas: Sequence[float], conds: Conds, count: int, wrappers: Any) -> Tensor:
+    def _denoise(
+        self, latents: list[Tensor], sigmas: Sequence[float], conds: Conds, count: int, wrappers: Any
+    ) -> Tensor:
         """Each latent under each of the `count` prompts in `conds`."""
         comfy.model_management.throw_exception_if_processing_interrupted()
         device = self.run.patcher.load_device
@@ -145,7 +147,9 @@ class ReferencePass:
     @cached_property
     def _identity(self) -> Hashable:
         patcher, sampling = self.run.patcher, self.model.model_sampling
-        embeddings = [x for prompt in self.prompts for x in (prompt[0][0], *prompt[0][1].values()) if isinstance(x, Tensor)]
+        embeddings = [
+            x for prompt in self.prompts for x in (prompt[0][0], *prompt[0][1].values()) if isinstance(x, Tensor)
+        ]
         mask = () if self.encoded.mask is None else (self.encoded.mask,)
         return (
             digest(self.latent, *mask, *embeddings, sampling.sigmas),

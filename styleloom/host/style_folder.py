@@ -23,8 +23,10 @@ def path_of(name: str) -> Path:
     """The file of that name, or the place for a new one."""
     stem = unicodedata.normalize("NFC", name).strip().removesuffix(SUFFIX)
     if not 0 < len(stem.encode()) <= MAX_NAME_BYTES or _FORBIDDEN.search(stem):
-        raise ValueError(f"`name` is {name!r}. Use a short plain file name, with no folders and none of <>:\"/\\|?*")
-    candidates = [folder / (spelling + SUFFIX) for folder in _folders() for spelling in (stem, unicodedata.normalize("NFD", stem))]
+        raise ValueError(f'`name` is {name!r}. Use a short plain file name, with no folders and none of <>:"/\\|?*')
+    candidates = [
+        folder / (spelling + SUFFIX) for folder in _folders() for spelling in (stem, unicodedata.normalize("NFD", stem))
+    ]
     return next(filter(Path.exists, candidates), candidates[0])
 
 

@@ -26,7 +26,9 @@ class UNet:
         decoder = [layer for layer in widths if layer[0] == "output"]
         # Late is the decoder after its deepest stage with attention: the last 6 of SDXL's 70 layers.
         late = [layer for layer in decoder if widths[layer] < max(widths.values())]
-        self.layers: list[Hashable] = list({"all": widths, "decoder": decoder, "late": late or decoder}[settings.layers])
+        self.layers: list[Hashable] = list(
+            {"all": widths, "decoder": decoder, "late": late or decoder}[settings.layers]
+        )
         # Keys and values of one reference. The grid halves each time the width doubles.
         cells = {layer: (network.model_channels / width / self.latent_scale) ** 2 for layer, width in widths.items()}
         self.numbers_per_pixel = sum(2 * widths[layer] * cells[layer] for layer in widths if layer in self.layers)

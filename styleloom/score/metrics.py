@@ -50,7 +50,10 @@ def mix_of(embedding: Tensor, references: Tensor, weights: Tensor) -> list[float
     References that look alike cannot be told apart, so a faint pull towards the weights settles it.
     """
     pull = 0.02 * (torch.eye(len(weights)) - weights[:, None]).double()
-    system, wanted = torch.cat((references.T.double(), pull)), torch.cat((embedding.double(), pull.new_zeros(len(pull))))
+    system, wanted = (
+        torch.cat((references.T.double(), pull)),
+        torch.cat((embedding.double(), pull.new_zeros(len(pull)))),
+    )
     amounts = nnls(system.numpy(), wanted.numpy())[0]
     return (amounts / amounts.sum() if amounts.any() else amounts).tolist()
 

@@ -36,7 +36,9 @@ class Section:
     cells: Sequence[Cell]
 
 
-def reference_section(references: Sequence[Tensor], labels: Sequence[str], title: Sequence[str] = ("References",)) -> Section:
+def reference_section(
+    references: Sequence[Tensor], labels: Sequence[str], title: Sequence[str] = ("References",)
+) -> Section:
     return Section(title, [Cell(*entry) for entry in zip(references, ([label] for label in labels), strict=True)])
 
 
@@ -101,7 +103,11 @@ def _thumbnail(picture: Tensor) -> Image.Image:
 
 
 def _wrapped(text: str, width: int) -> list[str]:
-    visible = (c for c in unicodedata.normalize("NFC", " ".join(text[:1000].split())) if unicodedata.category(c) not in ("Cc", "Cf", "Cs") and c != "\ufe0f")
+    visible = (
+        c
+        for c in unicodedata.normalize("NFC", " ".join(text[:1000].split()))
+        if unicodedata.category(c) not in ("Cc", "Cf", "Cs") and c != "\ufe0f"
+    )
     rest, lines = "".join(visible), list[str]()
     while rest and len(lines) < 2:
         ends = np.cumsum([_glyph(character).width for character in rest[: width // 4]])

@@ -56,7 +56,9 @@ def test_recording_stops_at_the_last_shared_layer(toy, reference, network_calls)
 def test_start_and_end_leave_other_steps_unstyled(toy, reference):
     def first_half(model):
         options = {"add_noise": "enable", "end_at_step": 2, "return_with_leftover_noise": "enable", "steps": 6}
-        return run("KSamplerAdvanced", model=model, negative=toy.text(""), **toy.prompts(["a star"], 128), **options)[0]["samples"]
+        return run("KSamplerAdvanced", model=model, negative=toy.text(""), **toy.prompts(["a star"], 128), **options)[
+            0
+        ]["samples"]
 
     assert torch.equal(first_half(toy.styled(reference, start=0.5)), first_half(toy.model))
     assert not torch.allclose(first_half(toy.styled(reference, end=0.5)), first_half(toy.model), atol=0.05)

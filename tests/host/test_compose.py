@@ -6,7 +6,9 @@ from hypothesis import strategies as st
 from devtools.session import run
 
 TOKENIZER = comfy.sd1_clip.SDTokenizer(embedding_directory="unused")
-texts = st.lists(st.sampled_from([*"ab c,.():\\\n猫🙂'", "embedding:x", ":1.5", "<|endoftext|>", "lighthouse"]), max_size=60).map("".join)
+texts = st.lists(
+    st.sampled_from([*"ab c,.():\\\n猫🙂'", "embedding:x", ":1.5", "<|endoftext|>", "lighthouse"]), max_size=60
+).map("".join)
 
 
 def compose(**inputs):
@@ -15,13 +17,25 @@ def compose(**inputs):
 
 def tokens(prompt):
     """The host's own reading of a prompt: (token, weight), without the markers and padding."""
-    return [(token, weight) for chunk in TOKENIZER.tokenize_with_weights(prompt, True) for token, weight, word in chunk if word]
+    return [
+        (token, weight)
+        for chunk in TOKENIZER.tokenize_with_weights(prompt, True)
+        for token, weight, word in chunk
+        if word
+    ]
 
 
 def test_order_gaps_repeats_and_emphasis():
     prompt = compose(
-        style="linocut", weather="light rain, At night", caption="A Fox", subject="a fox in a wood", speech="At night.",
-        music=" ", weather_emphasis=1.25, tone="fierce", tone_emphasis=0.0,
+        style="linocut",
+        weather="light rain, At night",
+        caption="A Fox",
+        subject="a fox in a wood",
+        speech="At night.",
+        music=" ",
+        weather_emphasis=1.25,
+        tone="fierce",
+        tone_emphasis=0.0,
     )
     assert prompt == "a fox in a wood, (light rain, At night:1.25), linocut"
     assert compose() == ""
@@ -62,7 +76,13 @@ def test_a_long_transcript_is_cut_and_a_huge_one_refused():
 
 
 def test_the_t5_summary_keeps_subject_and_style_around_it():
-    prompt = compose(subject="a cat", speech="keys lie on a table next to a lamp", caption="a man in bed", style="ink", method="t5 summary")
+    prompt = compose(
+        subject="a cat",
+        speech="keys lie on a table next to a lamp",
+        caption="a man in bed",
+        style="ink",
+        method="t5 summary",
+    )
     assert prompt.startswith("a cat, ")
     assert prompt.endswith(", ink")
     assert "keys" in prompt or "bed" in prompt

@@ -66,15 +66,22 @@ def test_tidy(raw, wanted):
 
 @pytest.mark.parametrize(
     ("suffix", "codec", "rate", "layout"),
-    [("wav", "pcm_s16le", 8000, "mono"), ("wav", "pcm_s24le", 96000, "stereo"), ("mp3", "libmp3lame", 44100, "stereo"),
-     ("flac", "flac", 22050, "mono"), ("ogg", "libopus", 48000, "stereo")],
+    [
+        ("wav", "pcm_s16le", 8000, "mono"),
+        ("wav", "pcm_s24le", 96000, "stereo"),
+        ("mp3", "libmp3lame", 44100, "stereo"),
+        ("flac", "flac", 22050, "mono"),
+        ("ogg", "libopus", 48000, "stereo"),
+    ],
 )
 def test_formats_rates_and_channels_agree(tmp_path, suffix, codec, rate, layout):
     source = load("lighthouse.flac")
     samples = resample_poly(source["waveform"][0, 0].numpy(), rate, source["sample_rate"]).astype(np.float32)
     with av.open(str(file := tmp_path / f"speech.{suffix}"), "w") as container:
         stream = container.add_stream(codec, rate, layout=layout)
-        frame = av.AudioFrame.from_ndarray(np.stack([samples] * (1 + (layout == "stereo"))), format="fltp", layout=layout)
+        frame = av.AudioFrame.from_ndarray(
+            np.stack([samples] * (1 + (layout == "stereo"))), format="fltp", layout=layout
+        )
         frame.sample_rate = rate
         container.mux(stream.encode(frame) + stream.encode())
     assert transcribe(load(file.name, file.read_bytes())) == (SENTENCE, "en")
@@ -96,7 +103,12 @@ def test_language_is_detected_and_translated():
 
 
 def test_silence_and_music_give_no_words():
-    assert transcribe(sound(torch.zeros(160_000))) == transcribe(sound(torch.zeros(0))) == transcribe(melody(12)) == ("", "")
+    assert (
+        transcribe(sound(torch.zeros(160_000)))
+        == transcribe(sound(torch.zeros(0)))
+        == transcribe(melody(12))
+        == ("", "")
+    )
     assert spoken_words("Thank you.", 0.09, -1.05, 0.5) == spoken_words("[Music] ♪", 0, 0, 1) == ""
     assert spoken_words("Thank you.", 0.01, -0.2, 0.5) == "Thank you."
 
@@ -104,7 +116,11 @@ def test_silence_and_music_give_no_words():
 @pytest.mark.parametrize("node", ["StyleloomTranscribe", "StyleloomMusicTags", "StyleloomVoiceTone"])
 def test_too_long_a_recording_is_refused_before_any_model_is_sought(node):
     with pytest.raises(ValueError, match=r"lasts 3\.0 hours, and the limit is 2"):
-        run(node, audio={"waveform": torch.zeros(1).expand(1, 2, 3 * 3600 * 48_000), "sample_rate": 48_000}, model="absent")
+        run(
+            node,
+            audio={"waveform": torch.zeros(1).expand(1, 2, 3 * 3600 * 48_000), "sample_rate": 48_000},
+            model="absent",
+        )
 
 
 def test_windows_cover_an_hour_in_the_memory_of_a_minute():
@@ -128,7 +144,14 @@ def test_opposed_channels_do_not_cancel():
 
 def test_music_tags_are_repeatable_and_hear_the_whole_track():
     def tags(audio):
-        words, scores = run("StyleloomMusicTags", audio=audio, model=small_models.clap(), moods="calm: still air\r\nwild", genres="", instruments="")
+        words, scores = run(
+            "StyleloomMusicTags",
+            audio=audio,
+            model=small_models.clap(),
+            moods="calm: still air\r\nwild",
+            genres="",
+            instruments="",
+        )
         return words, json.loads(scores)
 
     track = melody(25)
@@ -156,8 +179,12 @@ def test_a_native_checkpoint_gives_what_the_laion_clap_package_does(tmp_path, mo
     monkeypatch.setitem(folder_paths.folder_names_and_paths, "elsewhere", ([str(tmp_path)], set()))
     with torch.inference_mode():
         tagger = models.load(Tagger, "music.pt")
-        audio = torch.stack([tagger.embed_audio(Audio(clip[None, None], laion_oracle.RATE)) for clip in laion_oracle.clips()])
-        torch.testing.assert_close(tagger.embed_text(laion_oracle.SENTENCES), torch.tensor(expected["text"]), atol=1e-4, rtol=0)
+        audio = torch.stack(
+            [tagger.embed_audio(Audio(clip[None, None], laion_oracle.RATE)) for clip in laion_oracle.clips()]
+        )
+        torch.testing.assert_close(
+            tagger.embed_text(laion_oracle.SENTENCES), torch.tensor(expected["text"]), atol=1e-4, rtol=0
+        )
     torch.testing.assert_close(audio, torch.tensor(expected["audio"]), atol=1e-4, rtol=0)
     assert (audio[0] - audio[1]).abs().max() > 1e-2
 
@@ -167,9 +194,14 @@ def test_voice_tone_is_the_classifier_s_verdict():
 
     audio, folder = melody(3), MODELS / small_models.tone()
     words, scores = run("StyleloomVoiceTone", audio=audio, model=small_models.tone())
-    wanted = transformers.pipeline("audio-classification", str(folder), device="cpu")(audio["waveform"][0, 0].numpy(), top_k=4)
+    wanted = transformers.pipeline("audio-classification", str(folder), device="cpu")(
+        audio["waveform"][0, 0].numpy(), top_k=4
+    )
     assert json.loads(scores) == pytest.approx({entry["label"]: entry["score"] for entry in wanted}, abs=1e-5)
-    assert words.split(",")[0] == {"neu": "even light", "hap": "cheerful", "ang": "fierce", "sad": "sombre"}[wanted[0]["label"]]
+    assert (
+        words.split(",")[0]
+        == {"neu": "even light", "hap": "cheerful", "ang": "fierce", "sad": "sombre"}[wanted[0]["label"]]
+    )
     assert run("StyleloomVoiceTone", audio=sound(torch.zeros(16_000)), model=small_models.tone()) == ("", "{}")
 
 
@@ -184,7 +216,9 @@ def with_default_model(node, **inputs):
 
 def test_real_clap_tells_speech_from_a_melody():
     labels = {"genres": "spoken word\nelectronic", "moods": "", "instruments": ""}
-    speech, tune = (with_default_model("StyleloomMusicTags", audio=x, **labels) for x in (load("lighthouse.flac"), melody(10)))
+    speech, tune = (
+        with_default_model("StyleloomMusicTags", audio=x, **labels) for x in (load("lighthouse.flac"), melody(10))
+    )
     assert speech["genres"]["spoken word"] > tune["genres"]["spoken word"]
 
 

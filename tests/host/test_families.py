@@ -19,34 +19,82 @@ from pack.styleloom.align.settings import BALANCED
 from pack.styleloom.host.families import adapter_for
 
 SMALL_FLUX = FLUX | {
-    "hidden_size": 64, "num_heads": 2, "axes_dim": [8, 12, 12], "depth": 1, "depth_single_blocks": 3, "context_in_dim": 24,
+    "hidden_size": 64,
+    "num_heads": 2,
+    "axes_dim": [8, 12, 12],
+    "depth": 1,
+    "depth_single_blocks": 3,
+    "context_in_dim": 24,
 }
 FAMILIES = {
     "SD15": (SD15 | {"model_channels": 32, "context_dim": 24, "num_heads": 4}, None),
-    "SD20": (SD15 | {"model_channels": 32, "context_dim": 24, "num_head_channels": 16, "use_linear_in_transformer": True}, None),
+    "SD20": (
+        SD15 | {"model_channels": 32, "context_dim": 24, "num_head_channels": 16, "use_linear_in_transformer": True},
+        None,
+    ),
     "SDXL": (SDXL | {"model_channels": 32, "context_dim": 24, "num_head_channels": 16}, 1280),
     "Flux": (SMALL_FLUX, 768),
     "Flux2": (
-        SMALL_FLUX | {
-            "image_model": "flux2", "axes_dim": [8] * 4, "in_channels": 128, "out_channels": 128, "patch_size": 1,
-            "global_modulation": True, "mlp_silu_act": True, "qkv_bias": False, "ops_bias": False, "vec_in_dim": None,
+        SMALL_FLUX
+        | {
+            "image_model": "flux2",
+            "axes_dim": [8] * 4,
+            "in_channels": 128,
+            "out_channels": 128,
+            "patch_size": 1,
+            "global_modulation": True,
+            "mlp_silu_act": True,
+            "qkv_bias": False,
+            "ops_bias": False,
+            "vec_in_dim": None,
         },
         None,
     ),
     "Chroma": (
-        {name: value for name, value in SMALL_FLUX.items() if name not in ("guidance_embed", "vec_in_dim", "txt_ids_dims")}
-        | {"image_model": "chroma", "in_channels": 64, "out_channels": 64, "in_dim": 64, "out_dim": 64, "hidden_dim": 32, "n_layers": 1},
+        {
+            name: value
+            for name, value in SMALL_FLUX.items()
+            if name not in ("guidance_embed", "vec_in_dim", "txt_ids_dims")
+        }
+        | {
+            "image_model": "chroma",
+            "in_channels": 64,
+            "out_channels": 64,
+            "in_dim": 64,
+            "out_dim": 64,
+            "hidden_dim": 32,
+            "n_layers": 1,
+        },
         None,
     ),
     "QwenImage": (
-        {"image_model": "qwen_image", "num_layers": 4, "attention_head_dim": 32, "num_attention_heads": 2,
-         "joint_attention_dim": 24, "axes_dims_rope": (8, 12, 12)},
+        {
+            "image_model": "qwen_image",
+            "num_layers": 4,
+            "attention_head_dim": 32,
+            "num_attention_heads": 2,
+            "joint_attention_dim": 24,
+            "axes_dims_rope": (8, 12, 12),
+        },
         None,
     ),
     "ZImage": (
-        {"image_model": "lumina2", "in_channels": 16, "dim": 256, "n_layers": 4, "n_refiner_layers": 1, "n_heads": 8,
-         "n_kv_heads": 8, "cap_feat_dim": 24, "axes_dims": [8, 12, 12], "qk_norm": True, "z_image_modulation": True,
-         "pad_tokens_multiple": 32, "time_scale": 1000.0, "ffn_dim_multiplier": 1.0},
+        {
+            "image_model": "lumina2",
+            "in_channels": 16,
+            "dim": 256,
+            "n_layers": 4,
+            "n_refiner_layers": 1,
+            "n_heads": 8,
+            "n_kv_heads": 8,
+            "cap_feat_dim": 24,
+            "axes_dims": [8, 12, 12],
+            "qk_norm": True,
+            "z_image_modulation": True,
+            "pad_tokens_multiple": 32,
+            "time_scale": 1000.0,
+            "ffn_dim_multiplier": 1.0,
+        },
         None,
     ),
 }
@@ -73,7 +121,9 @@ def build(family):
         config = config | {"vec_in_dim": None, "txt_ids_dims": []}
     model = denoiser(family, config)
     length = (lambda words: 77) if family.startswith("SD") else (lambda words: 3 + len(words))
-    return Studio(model, Text(24, pooled, length), vae_for(model.model.latent_format, 16 if family == "Flux2" else 8), "simple")
+    return Studio(
+        model, Text(24, pooled, length), vae_for(model.model.latent_format, 16 if family == "Flux2" else 8), "simple"
+    )
 
 
 @pytest.fixture(scope="module", params=FAMILIES)
@@ -107,7 +157,9 @@ def test_prompts_of_unequal_length_come_out_as_they_do_alone(studio, reference, 
 
 def test_align_batch_leaves_the_first_and_changes_the_rest(studio):
     lines = ["a star", "a much longer line"]
-    aligned, plain = (sample(studio, m, lines) for m in (run("StyleloomAlignBatch", model=studio.model)[0], studio.model))
+    aligned, plain = (
+        sample(studio, m, lines) for m in (run("StyleloomAlignBatch", model=studio.model)[0], studio.model)
+    )
     torch.testing.assert_close(aligned[0], plain[0], atol=1e-4 * float(plain.abs().max()), rtol=0)
     assert (aligned[1] - plain[1]).abs().max() > 1e-3
 
@@ -115,16 +167,28 @@ def test_align_batch_leaves_the_first_and_changes_the_rest(studio):
 def test_flux_guidance_kontext_and_controlnet_still_act(reference):
     studio = build("Flux")
     styled, faint, star = studio.styled(reference), studio.styled(reference, strength=1e-7), studio.text("a star")
-    network = comfy.ldm.flux.controlnet.ControlNetFlux(latent_input=True, operations=comfy.ops.manual_cast, **SMALL_FLUX)
+    network = comfy.ldm.flux.controlnet.ControlNetFlux(
+        latent_input=True, operations=comfy.ops.manual_cast, **SMALL_FLUX
+    )
     random_models.fill(network)
     control = comfy.controlnet.ControlNet(
-        network, compression_ratio=1, latent_format=studio.model.model.latent_format, load_device=torch.device("cpu"),
+        network,
+        compression_ratio=1,
+        latent_format=studio.model.model.latent_format,
+        load_device=torch.device("cpu"),
         extra_conds=["y", "guidance"],
     )
     conditionings = [
         run("FluxGuidance", conditioning=star, guidance=1.0)[0],
         run("ReferenceLatent", conditioning=star, latent={"samples": torch.randn(1, 16, 8, 10)})[0],
-        run("ControlNetApplyAdvanced", positive=star, negative=star, control_net=control, image=torch.rand(1, SIZE, SIZE, 3), vae=studio.vae)[0],
+        run(
+            "ControlNetApplyAdvanced",
+            positive=star,
+            negative=star,
+            control_net=control,
+            image=torch.rand(1, SIZE, SIZE, 3),
+            vae=studio.vae,
+        )[0],
     ]
     for positive in conditionings:
         both, unstyled = (sample(studio, m, positive=positive, cfg=1.0) for m in (styled, studio.model))

@@ -6,13 +6,12 @@ import comfy.controlnet
 import comfy.ldm.modules.attention as host_attention
 import comfy.model_management
 import comfy.model_patcher
-import comfy.ops
 import comfy.sd
 import pytest
 import torch
-from comfy.cldm.cldm import ControlNet
 
 from devtools import random_models
+from devtools.rehearsal import toy_controlnet
 from devtools.session import run
 from devtools.studio import Studio, references
 from devtools.studio import toy as load_toy
@@ -89,17 +88,17 @@ def test_lora_before_or_after(toy, style):
 
 
 def test_controlnet_acts_on_each_item_and_never_on_the_reference(toy, style):
-    config = toy.model.model.model_config.unet_config | {"hint_channels": 3, "operations": comfy.ops.manual_cast}
-    config["transformer_depth"] = config["transformer_depth"][:]
-    network = ControlNet(**{name: value for name, value in config.items() if name != "out_channels"})
-    random_models.fill(network)
-    control, hints = comfy.controlnet.ControlNet(network, load_device=torch.device("cpu")), torch.rand(10, 64, 64, 3)
+    control = comfy.controlnet.ControlNet(toy_controlnet(), load_device=torch.device("cpu"))
+    hints = torch.rand(10, 64, 64, 3, generator=torch.Generator().manual_seed(0))
     lines, styled = [f"a star {number}" for number in range(10)], style(toy, toy.model)
 
     def controlled(picks):
         inputs = toy.prompts([lines[pick] for pick in picks], 64)
         positive, negative = run(
-            "ControlNetApplyAdvanced", positive=inputs["positive"], negative=toy.text(""), control_net=control,
+            "ControlNetApplyAdvanced",
+            positive=inputs["positive"],
+            negative=toy.text(""),
+            control_net=control,
             image=hints[picks] * 30,
         )
         return toy.sample(styled, steps=2, **inputs | {"positive": positive, "negative": negative})
@@ -132,8 +131,12 @@ def test_an_inpainting_model(toy, style, drawn):
     studio = Studio(random_models.denoiser("SD15", config), toy.clip, toy.vae)
     assert studio.model.model.concat_keys
     positive, negative, latent = run(
-        "InpaintModelConditioning", positive=toy.text("a star"), negative=toy.text(""), vae=toy.vae,
-        pixels=drawn[1][:2, ::2, ::2], mask=torch.ones(1, 128, 128).tril(),
+        "InpaintModelConditioning",
+        positive=toy.text("a star"),
+        negative=toy.text(""),
+        vae=toy.vae,
+        pixels=drawn[1][:2, ::2, ::2],
+        mask=torch.ones(1, 128, 128).tril(),
     )
     inputs = {"positive": positive, "negative": negative, "latent_image": latent}
     assert differ(quick(studio, style(studio, studio.model), **inputs), quick(studio, studio.model, **inputs))

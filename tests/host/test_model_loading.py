@@ -65,7 +65,9 @@ def test_downloads_and_inference_can_be_cancelled(folder):
     assert model_files.find("facebook/dinov2-small") is None
 
 
-@pytest.mark.parametrize("name", ["../outside", "a/../../outside", "..\\outside", "{outside}", "C:outside", "//host/share", ""])
+@pytest.mark.parametrize(
+    "name", ["../outside", "a/../../outside", "..\\outside", "{outside}", "C:outside", "//host/share", ""]
+)
 def test_nothing_outside_the_model_folders_is_read(folder, name):
     shutil.copytree(MODELS / small_models.vit_8(), folder.parent / "outside")
     with pytest.raises(ValueError, match="inside ComfyUI's model folders"):
@@ -75,7 +77,11 @@ def test_nothing_outside_the_model_folders_is_read(folder, name):
 def test_code_named_by_a_config_is_not_run(folder):
     shutil.copytree(MODELS / small_models.vit_8(), model := folder / "tricky")
     (model / "own.py").write_text(f"open({str(folder / 'ran')!r}, 'w')")
-    extra = {"auto_map": {"AutoModel": "own.Model"}, "_attn_implementation_internal": "own", "transformers_weights": "../x.safetensors"}
+    extra = {
+        "auto_map": {"AutoModel": "own.Model"},
+        "_attn_implementation_internal": "own",
+        "transformers_weights": "../x.safetensors",
+    }
     (model / "config.json").write_text(json.dumps(json.loads((model / "config.json").read_text()) | extra))
     assert models.load(Dino, "tricky")(torch.rand(1, 8, 8, 3)).cls.shape == (1, 32)
     assert not (folder / "ran").exists()

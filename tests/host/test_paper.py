@@ -13,7 +13,7 @@ from comfy.ldm.modules.attention import BasicTransformerBlock
 from devtools.session import run
 from devtools.studio import references
 
-SIGMA = 2.3
+SIGMA, LN_2 = 2.3, math.log(2)
 
 
 @contextmanager
@@ -27,7 +27,9 @@ def style_aligned(network, shift, key_scale):
 
     def attention(module):
         def forward(x, **_):
-            q, k, v = (f(x).unflatten(2, (module.heads, -1)).transpose(1, 2) for f in (module.to_q, module.to_k, module.to_v))
+            q, k, v = (
+                f(x).unflatten(2, (module.heads, -1)).transpose(1, 2) for f in (module.to_q, module.to_k, module.to_v)
+            )
             q, k, v, count = adain(q), with_first(adain(k), 2), with_first(v, 2), x.shape[1]
             k[1:, :, count:] *= key_scale
             logits = q @ k.transpose(2, 3) / math.sqrt(q.shape[-1])
@@ -71,12 +73,14 @@ def inverted(toy, picture, caption, sigma):
 
 def one_call(toy, model, x, prompts):
     """The guided prediction at CFG 2, from a sampler that does nothing else."""
-    sampler = comfy.samplers.KSAMPLER(lambda net, _, sigmas, extra_args, **__: net(x, sigmas[0].repeat(len(x)), **extra_args))
+    sampler = comfy.samplers.KSAMPLER(
+        lambda net, _, sigmas, extra_args, **__: net(x, sigmas[0].repeat(len(x)), **extra_args)
+    )
     inputs = toy.prompts(prompts) | {"negative": toy.text(""), "sigmas": torch.tensor([SIGMA, 0]), "sampler": sampler}
     return model.model.process_latent_in(run("SamplerCustom", model=model, cfg=2.0, **inputs)[0]["samples"])
 
 
-def naive_call(toy, x, prompts, shift=math.log(2), key_scale=1.0):
+def naive_call(toy, x, prompts, shift=LN_2, key_scale=1.0):
     with style_aligned(toy.model.model.diffusion_model, shift, key_scale):
         negative, positive = denoise(toy, x, SIGMA, [""] * len(x)), denoise(toy, x, SIGMA, prompts)
     return negative + 2 * (positive - negative)

@@ -79,7 +79,9 @@ def test_masked_cells_are_in_neither_the_tokens_nor_the_statistics():
 def test_colours_hidden_under_alpha_are_not_kept(drawn):
     alpha = torch.zeros(256, 256, 1)
     alpha[64:192, 64:192] = 1
-    first, second = (torch.cat((torch.where(alpha > 0, drawn[1][0], hidden), alpha), -1) for hidden in (0.0, drawn[1][1]))
+    first, second = (
+        torch.cat((torch.where(alpha > 0, drawn[1][0], hidden), alpha), -1) for hidden in (0.0, drawn[1][1])
+    )
     assert references([first])[0].source.digest == references([second])[0].source.digest
     white_icon = references([torch.cat((torch.ones(256, 256, 3), alpha), -1)])[0].source.pixels
     assert white_icon.min() == 0, "a white icon must not vanish into its backdrop"
@@ -93,7 +95,9 @@ def test_blend(toy, drawn, method):
         return run("StyleloomBlend", references=references(pictures, weights), vae=toy.vae, method=method)
 
     alone, preview = blend([a, b[:100]], [1, 0])
-    torch.testing.assert_close(preview["samples"], run("VAEEncode", pixels=a[None], vae=toy.vae)[0]["samples"], atol=1e-3, rtol=0)
+    torch.testing.assert_close(
+        preview["samples"], run("VAEEncode", pixels=a[None], vae=toy.vae)[0]["samples"], atol=1e-3, rtol=0
+    )
     assert torch.equal(quick(toy, alone), quick(toy, references([a])))
     (mixed, latent), (_, swapped) = blend([a, b[:100]], [3, 1]), blend([b[:100], a], [1, 3])
     assert torch.equal(latent["samples"], swapped["samples"])

@@ -61,7 +61,11 @@ def test_presets_are_ordered_and_colour_has_its_own_control(toy, drawn, referenc
     subjects = other_subjects(int(drawn[0].subject[0]), 1)
 
     def error(**controls):
-        return float(verdicts(toy.draw(toy.styled(reference, **controls), subjects, steps=8), subjects, drawn[0], 0)["colour error"])
+        return float(
+            verdicts(toy.draw(toy.styled(reference, **controls), subjects, steps=8), subjects, drawn[0], 0)[
+                "colour error"
+            ]
+        )
 
     balanced = error()
     assert max(error(preset="strong"), balanced) < min(error(preset="subtle"), error(colour=0.0))

@@ -39,7 +39,9 @@ def test_wms_equals_a_direct_computation(drawn, model):
     images, sources = pictures[:2, :200], [pictures[2, :, :150], pictures[3]]
     report = score(images, references(sources, [3, 1]), model())
     network = transformers.AutoModel.from_pretrained(MODELS / model())
-    processor = transformers.ViTImageProcessor(image_mean=[0.485, 0.456, 0.406], image_std=[0.229, 0.224, 0.225], resample=3)
+    processor = transformers.ViTImageProcessor(
+        image_mean=[0.485, 0.456, 0.406], image_std=[0.229, 0.224, 0.225], resample=3
+    )
     with torch.no_grad():
         pixels = processor([as_picture(x) for x in (*images, *sources)], return_tensors="pt")
         tokens = F.normalize(network(**pixels).last_hidden_state[:, 0], dim=1)
@@ -103,11 +105,21 @@ def test_references_are_embedded_once_and_pictures_in_batches(drawn):
 def test_text_alignment_equals_the_clip_model_s_own(drawn):
     prompts, folder = ["a star", 'a "boat" 🙂 猫 ' * 50], MODELS / small_models.clip()
     pictures = (drawn[1][:2] * 255).round() / 255
-    report = score(pictures, references(drawn[1][2:3]), small_models.vit_8(), prompts="\r\n".join(prompts), text_model=small_models.clip())
+    report = score(
+        pictures,
+        references(drawn[1][2:3]),
+        small_models.vit_8(),
+        prompts="\r\n".join(prompts),
+        text_model=small_models.clip(),
+    )
     network = transformers.CLIPModel.from_pretrained(folder)
-    text = transformers.CLIPTokenizerFast.from_pretrained(folder)(prompts, padding=True, truncation=True, max_length=77, return_tensors="pt")
+    text = transformers.CLIPTokenizerFast.from_pretrained(folder)(
+        prompts, padding=True, truncation=True, max_length=77, return_tensors="pt"
+    )
     with torch.no_grad():
-        wanted = network(**text, **transformers.CLIPImageProcessor()([as_picture(x) for x in pictures], return_tensors="pt"))
+        wanted = network(
+            **text, **transformers.CLIPImageProcessor()([as_picture(x) for x in pictures], return_tensors="pt")
+        )
     cosines = (wanted.logits_per_image.diag() / network.logit_scale.exp()).tolist()
     assert [one["text_alignment"] for one in report["pictures"]] == pytest.approx(cosines, abs=1e-3)
     with pytest.raises(ValueError, match="`prompts` has 3 lines for 2 pictures"):

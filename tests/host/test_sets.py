@@ -87,8 +87,11 @@ def test_the_negative_is_found_by_name_not_by_place(toy, drawn):
 
     def sample(guider):
         return run(
-            "SamplerCustomAdvanced", guider=guider, noise=run("RandomNoise", noise_seed=1)[0],
-            sampler=run("KSamplerSelect", sampler_name="euler")[0], latent_image=inputs["latent_image"],
+            "SamplerCustomAdvanced",
+            guider=guider,
+            noise=run("RandomNoise", noise_seed=1)[0],
+            sampler=run("KSamplerSelect", sampler_name="euler")[0],
+            latent_image=inputs["latent_image"],
             sigmas=run("BasicScheduler", model=model, scheduler="normal", steps=3)[0],
         )[0]["samples"]
 

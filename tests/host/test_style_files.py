@@ -30,13 +30,17 @@ def load(name="ink.safetensors", **inputs):
 def test_a_loaded_style_draws_the_same_on_any_model(drawn, architecture):
     studio, pictures = toy(architecture), drawn[1]
     blend = run("StyleloomBlend", references=references(pictures[:2], [1, 2], caption='a "moon" 猫'), vae=studio.vae)[0]
-    (chain,) = run("StyleloomReference", image=pictures[2:3], mask=torch.ones(1, 64, 64).tril(), famous=True, references=blend)
+    (chain,) = run(
+        "StyleloomReference", image=pictures[2:3], mask=torch.ones(1, 64, 64).tril(), famous=True, references=blend
+    )
     (settings,) = run("StyleloomSettings", shift=2.5, levels=2)
     save(chain, " Café 猫.safetensors", settings=settings)
     loaded, loaded_settings = load("Cafe\u0301 猫")
     assert loaded_settings == settings
     assert [(r.caption, r.famous) for r in originals(loaded)] == [(r.caption, r.famous) for r in originals(chain)]
-    assert torch.equal(*(studio.sample(studio.styled(one, settings=settings), size=64, steps=2) for one in (chain, loaded)))
+    assert torch.equal(
+        *(studio.sample(studio.styled(one, settings=settings), size=64, steps=2) for one in (chain, loaded))
+    )
 
 
 def test_a_style_chains_with_more_references(drawn):

@@ -46,7 +46,12 @@ def test_a_date_and_hour(weather_service, days, route):
 
 def test_every_code_has_its_own_words_with_no_digits():
     assert len({describe(code, None, None) for code in WMO_CODES}) == len(WMO_CODES)
-    assert not any(re.search(r"\d", describe(code, day, wind)) for code in WMO_CODES for day in (0, 1) for wind in range(0, 200, 10))
+    assert not any(
+        re.search(r"\d", describe(code, day, wind))
+        for code in WMO_CODES
+        for day in (0, 1)
+        for wind in range(0, 200, 10)
+    )
 
 
 @pytest.mark.parametrize(
@@ -118,9 +123,13 @@ def test_the_refresh_period_decides_when_to_ask_again(monkeypatch):
     assert fingerprints(date="2020-01-01", refresh_minutes=10) == 1
 
 
-@given(st.floats(-90, 90), st.floats(-180, 180), st.sampled_from(["{}, {}", "{} {}", "({};{})", "{}°,{}°"]), st.booleans())
+@given(
+    st.floats(-90, 90), st.floats(-180, 180), st.sampled_from(["{}, {}", "{} {}", "({};{})", "{}°,{}°"]), st.booleans()
+)
 def test_coordinates_as_people_type_them(latitude, longitude, form, commas):
-    numbers = [f"{value:.3f}".replace(".", "," if commas else ".").replace("-", "\u2212") for value in (latitude, longitude)]
+    numbers = [
+        f"{value:.3f}".replace(".", "," if commas else ".").replace("-", "\u2212") for value in (latitude, longitude)
+    ]
     place = parse_place(form.format(*numbers))
     assert (place.latitude, place.longitude) == pytest.approx((latitude, longitude), abs=1e-3)
 

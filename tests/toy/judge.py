@@ -21,11 +21,20 @@ class Judge(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         layers: list[nn.Module] = [nn.AvgPool2d(2)]
-        for before, after, stride in ((3, 32, 2), (32, 48, 2), (48, 48, 1), (48, 64, 2), (64, 64, 1),
-                                      (64, 96, 2), (96, 96, 1), (96, 128, 2)):
+        for before, after, stride in (
+            (3, 32, 2),
+            (32, 48, 2),
+            (48, 48, 1),
+            (48, 64, 2),
+            (64, 64, 1),
+            (64, 96, 2),
+            (96, 96, 1),
+            (96, 128, 2),
+        ):
             layers += [nn.Conv2d(before, after, 3, stride, 1, bias=False), nn.BatchNorm2d(after), nn.SiLU()]
-        self.body = nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(128, 256), nn.SiLU(),
-                                  nn.Linear(256, sum(HEADS)))
+        self.body = nn.Sequential(
+            *layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(128, 256), nn.SiLU(), nn.Linear(256, sum(HEADS))
+        )
 
     def forward(self, pictures: torch.Tensor) -> Reading:
         """`pictures` is [batch, 3, 256, 256] in 0..1."""

@@ -1,15 +1,16 @@
 """Trains the toy models and their judge from scratch: about 30 minutes on one H100.
 
-With ComfyUI on PYTHONPATH: train.py autoencoder DIR, then judge DIR, denoiser DIR, pack DIR and flux DIR.
+From tests/, with ComfyUI 0.3.75 on PYTHONPATH: `python -m toy.train STAGE DIR`, for the stages autoencoder, judge,
+denoiser, pack and flux in that order.
 """
 
 import argparse
 import copy
 import math
-import runpy
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import comfy.clip_model
 import comfy.model_base
@@ -23,23 +24,41 @@ from comfy.taesd.taesd import TAESD
 from safetensors.torch import load_file, save_file
 from torch import nn
 
+from . import TEXT_CONFIG, Toy, ToyFlux
 from .judge import Judge, colour_error
 from .world import NO_SUBJECT, PATTERNS, SUBJECTS, random_scenes, render
 
-TOY = runpy.run_path(str(Path(__file__).with_name("__init__.py")))
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 RANDOM = torch.Generator(DEVICE).manual_seed(0)
-LATENT_SCALE = TOY["Toy"].latent_format().scale_factor
+LATENT_SCALE = Toy.latent_format().scale_factor
 UNET = {
-    "image_size": 32, "in_channels": 4, "out_channels": 4, "model_channels": 64, "channel_mult": [1, 2],
-    "num_res_blocks": [2, 2], "transformer_depth": [1, 1, 1, 1], "transformer_depth_middle": 2,
-    "transformer_depth_output": [1] * 6, "context_dim": 32, "num_head_channels": 32,
-    "use_spatial_transformer": True, "use_linear_in_transformer": True, "legacy": False,
+    "image_size": 32,
+    "in_channels": 4,
+    "out_channels": 4,
+    "model_channels": 64,
+    "channel_mult": [1, 2],
+    "num_res_blocks": [2, 2],
+    "transformer_depth": [1, 1, 1, 1],
+    "transformer_depth_middle": 2,
+    "transformer_depth_output": [1] * 6,
+    "context_dim": 32,
+    "num_head_channels": 32,
+    "use_spatial_transformer": True,
+    "use_linear_in_transformer": True,
+    "legacy": False,
 }
 FLUX = {
-    "in_channels": 4, "vec_in_dim": 32, "context_in_dim": 32, "hidden_size": 192, "mlp_ratio": 4.0, "depth": 2,
-    "depth_single_blocks": 6, "patch_size": 2, "qkv_bias": True, "guidance_embed": False,
-    **TOY["ToyFlux"].unet_extra_config,
+    "in_channels": 4,
+    "vec_in_dim": 32,
+    "context_in_dim": 32,
+    "hidden_size": 192,
+    "mlp_ratio": 4.0,
+    "depth": 2,
+    "depth_single_blocks": 6,
+    "patch_size": 2,
+    "qkv_bias": True,
+    "guidance_embed": False,
+    **ToyFlux.unet_extra_config,
 }
 Loss = Callable[[], torch.Tensor]
 
@@ -50,7 +69,7 @@ class Trainable(comfy.ops.disable_weight_init):
     Linear, Conv2d, GroupNorm, LayerNorm = nn.Linear, nn.Conv2d, nn.GroupNorm, nn.LayerNorm
 
     @classmethod
-    def conv_nd(cls, dims: int, *args, **kwargs) -> nn.Conv2d:
+    def conv_nd(cls, dims: int, *args: Any, **kwargs: Any) -> nn.Conv2d:
         return nn.Conv2d(*args, **kwargs)
 
 
@@ -75,7 +94,9 @@ def fit(model: nn.Module, loss_of_batch: Loss, seconds: float, rate: float) -> I
 
 
 def save(weights: dict[str, torch.Tensor], path: Path) -> None:
-    save_file({name: (w.half() if w.is_floating_point() else w).cpu().contiguous() for name, w in weights.items()}, path)
+    save_file(
+        {name: (w.half() if w.is_floating_point() else w).cpu().contiguous() for name, w in weights.items()}, path
+    )
 
 
 def load_autoencoder(folder: Path) -> TAESD:
@@ -118,9 +139,11 @@ def judge(folder: Path, seconds: float, batch: int) -> None:
             blurred = F.avg_pool2d(pictures, 5, 1, 2, count_include_pad=False)
             pictures = torch.lerp(pictures, blurred, torch.rand(batch, 1, 1, 1, device=DEVICE))
         reading = model(pictures + 0.02 * torch.randn_like(pictures))
-        return (F.cross_entropy(reading.subject_logits, scenes.subject, label_smoothing=0.05)
-                + F.cross_entropy(reading.pattern_logits, scenes.pattern, label_smoothing=0.05)
-                + 8 * colour_error(reading.colours, scenes.colours, scenes.pattern)[batch // 10 :].mean())
+        return (
+            F.cross_entropy(reading.subject_logits, scenes.subject, label_smoothing=0.05)
+            + F.cross_entropy(reading.pattern_logits, scenes.pattern, label_smoothing=0.05)
+            + 8 * colour_error(reading.colours, scenes.colours, scenes.pattern)[batch // 10 :].mean()
+        )
 
     for _ in fit(model, loss, seconds, 3e-3):
         pass
@@ -135,7 +158,7 @@ class Denoiser(nn.Module):
         tokenizer = comfy.sd1_clip.SDTokenizer().tokenizer
         self.tokens = [tokenizer(word)["input_ids"][1] for word in SUBJECTS + PATTERNS] + [49406, 49407]
         self.words = nn.Embedding(len(self.tokens) + 1, 32, padding_idx=len(self.tokens))
-        self.text = comfy.clip_model.CLIPTextModel(TOY["TEXT_CONFIG"], torch.float32, None, comfy.ops.manual_cast)
+        self.text = comfy.clip_model.CLIPTextModel(TEXT_CONFIG, torch.float32, None, comfy.ops.manual_cast)
         self.text.text_model.final_layer_norm = nn.LayerNorm(32)
         self.text.text_projection = nn.Linear(32, 32, bias=False)
         nn.init.normal_(self.text.text_model.embeddings.position_embedding.weight, std=0.05)
@@ -165,7 +188,9 @@ class Denoiser(nn.Module):
 
     def checkpoint(self) -> dict[str, torch.Tensor]:
         self.text.get_input_embeddings().weight[self.tokens] = self.words.weight[:-1].detach()
-        return self.unet.state_dict(prefix="model.diffusion_model.") | self.text.state_dict(prefix="cond_stage_model.transformer.")
+        return self.unet.state_dict(prefix="model.diffusion_model.") | self.text.state_dict(
+            prefix="cond_stage_model.transformer."
+        )
 
 
 def encoded_scenes(folder: Path, batch: int) -> list[torch.Tensor]:
@@ -191,7 +216,7 @@ def fit_averaged(model: nn.Module, loss: Loss, seconds: float) -> nn.Module:
 
 def denoiser(folder: Path, seconds: float, batch: int) -> None:
     latents, subjects, patterns = encoded_scenes(folder, batch)
-    sigmas = comfy.model_base.model_sampling(TOY["Toy"]({}), comfy.model_base.ModelType.V_PREDICTION).sigmas.to(DEVICE)
+    sigmas = comfy.model_base.model_sampling(Toy({}), comfy.model_base.ModelType.V_PREDICTION).sigmas.to(DEVICE)
     model = Denoiser().to(DEVICE, memory_format=torch.channels_last)
     predict = torch.compile(model, mode="reduce-overhead", disable=DEVICE == "cpu")
 
@@ -200,7 +225,9 @@ def denoiser(folder: Path, seconds: float, batch: int) -> None:
         timestep = torch.randint(1000, (batch,), device=DEVICE)
         clean, sigma = latents[rows], sigmas[timestep, None, None, None]
         noise, norm = torch.randn_like(clean), (1 + sigma**2).sqrt()
-        velocity = predict((clean + sigma * noise) / norm, timestep.float(), model.captions(subjects[rows], patterns[rows]))
+        velocity = predict(
+            (clean + sigma * noise) / norm, timestep.float(), model.captions(subjects[rows], patterns[rows])
+        )
         return F.mse_loss(velocity.float(), (noise - sigma * clean) / norm)
 
     save(fit_averaged(model, loss, seconds).checkpoint(), folder / "denoiser.safetensors")
@@ -210,7 +237,9 @@ def flux(folder: Path, seconds: float, batch: int) -> None:
     """A Flux-architecture flow model that shares the checkpoint's text encoder and autoencoder."""
     latents, subjects, patterns = encoded_scenes(folder, batch)
     text, trained = Denoiser(), load_file(folder / "toy.safetensors")
-    text.text.load_state_dict({name: trained[f"cond_stage_model.transformer.{name}"] for name in text.text.state_dict()})
+    text.text.load_state_dict(
+        {name: trained[f"cond_stage_model.transformer.{name}"] for name in text.text.state_dict()}
+    )
     text.requires_grad_(False).words.weight[:-1] = text.text.get_input_embeddings().weight[text.tokens]
     text.to(DEVICE)
     model = Flux(**FLUX, operations=Trainable)
@@ -241,8 +270,13 @@ def pack(folder: Path, *_: float) -> None:
 
 
 if __name__ == "__main__":
-    stages = {"autoencoder": (autoencoder, 200, 48), "judge": (judge, 130, 128),
-              "denoiser": (denoiser, 600, 192), "pack": (pack, 0, 0), "flux": (flux, 330, 160)}
+    stages = {
+        "autoencoder": (autoencoder, 200, 48),
+        "judge": (judge, 130, 128),
+        "denoiser": (denoiser, 600, 192),
+        "pack": (pack, 0, 0),
+        "flux": (flux, 330, 160),
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("stage", choices=stages)
     parser.add_argument("folder", type=Path)

@@ -76,11 +76,17 @@ def test_a_famous_reference_has_half_its_keys_and_no_shift():
     torch.testing.assert_close(found.double(), formula(own, [reference], [1.0], 0, 0.5), atol=1e-5, rtol=0)
 
 
-@given(sizes=st.tuples(st.integers(2, 400), st.integers(2, 400)), weight=st.floats(0.02, 0.98), budget=st.sampled_from([0, 64]))
+@given(
+    sizes=st.tuples(st.integers(2, 400), st.integers(2, 400)),
+    weight=st.floats(0.02, 0.98),
+    budget=st.sampled_from([0, 64]),
+)
 def test_attention_is_split_by_weight_whatever_the_sizes(sizes, weight, budget):
     first, second = (torch.zeros(3, 1, size, 1, 8) for size in sizes)
     first[2, ..., 0] = second[2, ..., 1] = 1
-    mass = styled(torch.zeros(3, 1, 16, 1, 8), [first, second], [weight, 1 - weight], Settings(token_budget=budget))[0, 0, 0]
+    mass = styled(torch.zeros(3, 1, 16, 1, 8), [first, second], [weight, 1 - weight], Settings(token_budget=budget))[
+        0, 0, 0
+    ]
     assert float(mass[0] / (mass[0] + mass[1])) == pytest.approx(weight, abs=1e-4)
 
 

@@ -62,7 +62,10 @@ def test_inversion_is_ddim_and_is_defined_between_its_steps():
     x, alpha = clean, 1.0
     for sigma in sigmas:  # the textbook form, on latents of unit variance
         noise, following = noise_net(x, sigma), scale(sigma) ** 2
-        x = math.sqrt(following) * (x - math.sqrt(1 - alpha) * noise) / math.sqrt(alpha) + math.sqrt(1 - following) * noise
+        x = (
+            math.sqrt(following) * (x - math.sqrt(1 - alpha) * noise) / math.sqrt(alpha)
+            + math.sqrt(1 - following) * noise
+        )
         alpha = following
         torch.testing.assert_close(path.at(sigma) * scale(sigma), x)
     torch.testing.assert_close(path.at(2.5), (path.at(1.0) + path.at(4.0)) / 2)

@@ -4,7 +4,9 @@ from hypothesis import strategies as st
 
 from pack.styleloom.align.prompts import MAX_PROMPTS, parse
 
-lines = st.lists(st.text("abc é猫(),:", min_size=1).map(lambda s: " ".join(s.split())).filter(bool), min_size=1, max_size=8)
+lines = st.lists(
+    st.text("abc é猫(),:", min_size=1).map(lambda s: " ".join(s.split())).filter(bool), min_size=1, max_size=8
+)
 
 
 @given(lines, st.sampled_from(["\r\n", "\r", "\n\n", " \n\t\n", "\u2028"]), st.sampled_from(["", "\ufeff", "\n "]))

@@ -1,6 +1,7 @@
-"""Recovers the alpha channel that Load Image drops from its IMAGE output."""
+"""Recovers what Load Image loses of a file: its alpha channel, and the range of 16-bit grey."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import folder_paths
@@ -22,11 +23,13 @@ def restore(graph: Graph, node: str, image: Tensor, mask: Tensor | None) -> tupl
     if image.shape[-1] == 4 or not _is_link(inputs.get("image")):
         return image, mask
     source = inputs["image"][0]
-    if (alpha := _alpha(graph[source], len(image))) is not None:
+    if (grey := _deep_grey(graph.get(source, {}))) is not None and len(image) == 1:
+        return grey, mask
+    if (alpha := _alpha(graph.get(source, {}), len(image))) is not None:
         return torch.cat((image.cpu(), alpha[..., None]), -1), None if inputs.get("mask") == [source, 1] else mask
     used = [link for entry in graph.values() for link in entry["inputs"].values()]
     for loader in _picture_ancestors(graph, source):
-        if [loader, 1] not in used and _alpha(graph[loader], 1) is not None:
+        if [loader, 1] not in used and _alpha(graph.get(loader, {}), 1) is not None:
             raise ValueError(
                 f"`image` comes from {graph[loader]['inputs']['image']}, whose transparency is lost on the way here. "
                 "Connect Load Image straight to this node, one file per node, or use Join Image with Alpha."
@@ -49,13 +52,31 @@ def _picture_ancestors(graph: Graph, node: str) -> Iterator[str]:
                 yield link[0]
 
 
+def _file(entry: dict[str, Any]) -> Path | None:
+    """The file that `entry` loads, if Pillow knows its kind."""
+    name = entry.get("inputs", {}).get("image")
+    if entry.get("class_type") not in LOADERS or not isinstance(name, str):
+        return None
+    path = Path(folder_paths.get_annotated_filepath(name))
+    return path if path.suffix.lower() in Image.registered_extensions() else None
+
+
+def _deep_grey(entry: dict[str, Any]) -> Tensor | None:
+    """[1, height, width, 1], if `entry` loads 16-bit grey, which older hosts clip to white."""
+    if (path := _file(entry)) is None:
+        return None
+    with Image.open(path) as file:
+        if not file.mode.startswith("I;16"):
+            return None
+        return torch.from_numpy(np.array(ImageOps.exif_transpose(file), np.float32))[None, ..., None] / 65535
+
+
 def _alpha(entry: dict[str, Any], frames: int) -> Tensor | None:
     """[frames, height, width], if `entry` loads a file that has transparent pixels."""
-    name = entry["inputs"].get("image")
     # The mask editor saves what was painted as transparency, over pixels that are meant to be seen.
-    if entry["class_type"] not in LOADERS or not isinstance(name, str) or "clipspace" in name:
+    if (path := _file(entry)) is None or "clipspace" in entry["inputs"]["image"]:
         return None
-    with Image.open(folder_paths.get_annotated_filepath(name)) as file:
+    with Image.open(path) as file:
         if not file.has_transparency_data:
             return None
         planes = [

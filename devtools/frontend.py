@@ -1,0 +1,81 @@
+"""The real frontend in headless Chromium."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from playwright.sync_api import Page, sync_playwright
+
+from .server import Server
+
+FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+FIT = """() => {
+    const boxes = app.graph.groups.map((group) => group.boundingRect);
+    const [width, height] = [0, 1].map((axis) => Math.max(...boxes.map((box) => box[axis] + box[axis + 2])));
+    app.canvas.ds.scale = Math.min((innerWidth - 110) / width, (innerHeight - 220) / height, 1);
+    app.canvas.ds.offset = [80 / app.canvas.ds.scale, 200 / app.canvas.ds.scale];
+    app.canvas.draw(true, true);
+}"""
+
+
+def chromium() -> str | None:
+    return os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, ("chromium", "google-chrome"))), None)
+
+
+@dataclass
+class Frontend:
+    page: Page
+    server: Server
+    errors: list[str] = field(default_factory=list)
+
+    def load(self, workflow: dict[str, Any]) -> None:
+        self.page.evaluate("async (workflow) => { await app.loadGraphData(workflow) }", workflow)
+
+    def prompt(self) -> dict[str, Any]:
+        """The graph on the canvas, as the Run button would send it."""
+        return self.page.evaluate("async () => (await app.graphToPrompt()).output")
+
+    def run(self) -> dict[str, Any]:
+        with self.page.expect_response(
+            lambda reply: reply.url.endswith("/prompt") and reply.request.method == "POST"
+        ) as sent:
+            self.page.evaluate("async () => { await app.queuePrompt(0) }")
+        queued = sent.value.json()
+        assert not queued["node_errors"] and "error" not in queued, queued
+        outputs = self.server.wait(queued["prompt_id"])
+        self.page.wait_for_function("(nodes) => nodes.every((node) => node in app.nodeOutputs)", arg=list(outputs))
+        return outputs
+
+    def screenshot(self, path: Path) -> None:
+        self.page.evaluate(FIT)
+        self.page.wait_for_timeout(700)  # previews load
+        self.page.evaluate(FIT)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self.page.screenshot(path=path)
+
+
+@contextmanager
+def open_frontend(server: Server, nodes_2: bool = False) -> Iterator[Frontend]:
+    settings = {
+        "Comfy.TutorialCompleted": True,
+        "LiteGraph.Canvas.MinFontSizeForLOD": 0,
+        "Comfy.Minimap.Visible": False,
+        "Comfy.VueNodes.Enabled": nodes_2,
+        "Comfy.Graph.CanvasInfo": False,
+    }
+    server.call("POST", "/settings", json=settings)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium() or sys.exit("Install Chromium."), args=FLAGS)
+        page = browser.new_page(viewport={"width": 2200, "height": 1250})
+        page.route(lambda url: not url.startswith((server.url, "blob:", "data:")), lambda route: route.abort())
+        frontend = Frontend(page, server)
+        page.on("pageerror", lambda error: frontend.errors.append(error.stack or error.message))
+        page.goto(server.url)
+        page.wait_for_function("!!window.app?.extensionManager?.workflow?.activeWorkflow", timeout=120_000)
+        yield frontend
+        browser.close()

@@ -1,0 +1,63 @@
+"""The templates with small models and made-up inputs put in, so that each can run anywhere."""
+
+from . import random_models, small_models, studio  # isort: skip (they start the host)
+
+from io import BytesIO
+from typing import Any
+
+import comfy.ops
+import numpy as np
+from comfy.cldm.cldm import ControlNet
+from safetensors.torch import save_file
+from scipy.io import wavfile
+
+from .bootstrap import ROOT
+from .demo import as_picture, on_toy
+from .graph import Graph
+from .server import Server
+
+
+def toy_controlnet() -> Any:
+    """A ControlNet with random weights that fits the toy UNet."""
+    config = studio.toy().model.model.model_config.unet_config | {
+        "hint_channels": 3,
+        "operations": comfy.ops.manual_cast,
+    }
+    network = ControlNet(**{name: value for name, value in config.items() if name != "out_channels"})
+    random_models.fill(network)
+    return network
+
+
+def stock(server: Server) -> None:
+    """Gives the server the files that `rehearse` names."""
+    for number, picture in enumerate(studio.scenes(4, seed=12)[1], 1):
+        server.upload(f"picture-{number}.png", as_picture(picture))
+    server.upload("example.png", as_picture(picture))
+    server.upload("memo.flac", (ROOT / "tests" / "data" / "star.flac").read_bytes())
+    wavfile.write(track := BytesIO(), 16_000, np.sin(np.arange(48_000, dtype=np.float32) / 6) / 2)
+    server.upload("track.wav", track.getvalue())
+    (folder := server.base / "models" / "controlnet").mkdir(parents=True, exist_ok=True)
+    weights = {
+        name: x * (0.1 if "zero_convs" in name or "_out." in name else 1)
+        for name, x in toy_controlnet().state_dict().items()
+    }
+    save_file(weights, folder / "toy-control.safetensors")
+
+
+def rehearse(graph: Graph, steps: int = 6) -> Graph:
+    changes: dict[str, dict[str, Any]] = {
+        "StyleloomTranscribe": {"model": "openai/whisper-base"},
+        "StyleloomMusicTags": {"model": small_models.clap()},
+        "StyleloomVoiceTone": {"model": small_models.tone()},
+        "StyleloomScore": {"model": "facebook/dinov2-small", "text_model": small_models.clip()},
+        "ControlNetLoader": {"control_net_name": "toy-control.safetensors"},
+    }
+    for node in on_toy(graph, steps).nodes:
+        node.inputs |= changes.get(node.kind, {})
+        node.download = None
+    pictures = sorted(graph.of_kind("LoadImage"), key=lambda node: not (node.title or "").startswith("Reference"))
+    for number, node in enumerate(pictures, 1):
+        node.inputs["image"] = f"picture-{number}.png"
+    for node, name in zip(graph.of_kind("LoadAudio"), ("memo.flac", "track.wav"), strict=False):
+        node.inputs["audio"] = name
+    return graph

@@ -1,0 +1,62 @@
+"""What users rely on from one version to the next, and the help that comes with each node."""
+
+import json
+import math
+import re
+
+import pytest
+
+from devtools.bootstrap import ROOT
+from devtools.release import RELEASED, interface
+from devtools.session import NODES
+from devtools.templates import TEMPLATES, paths
+from pack.styleloom.align import style_file
+from pack.styleloom.align.references import originals
+
+releases = pytest.mark.parametrize("release", sorted(RELEASED.iterdir()), ids=lambda folder: folder.name)
+
+
+@releases
+def test_released_nodes_keep_their_inputs_outputs_and_choices(release):
+    for name, then in json.loads((release / "interface.json").read_bytes()).items():
+        now = interface()[name]
+        assert list(now["inputs"])[: len(then["inputs"])] == list(then["inputs"])
+        assert now["outputs"][: len(then["outputs"])] == then["outputs"]
+        assert set(now["required"]) <= set(then["required"])
+        for key, (kind, choices) in then["inputs"].items():
+            assert now["inputs"][key][0] == kind
+            assert set(choices) <= set(now["inputs"][key][1])
+
+
+@releases
+def test_a_released_style_opens_whole(release, toy):
+    style = style_file.read(release / "style.safetensors")
+    parts = originals(style.references)
+    assert [(r.weight, r.caption, r.famous) for r in parts] == [(3, "a boat", 0), (1, "a boat", 0), (1, "", 1)]
+    assert style.references[0].source.method == "slerp"
+    assert parts[2].source.mask.sum() == 32 * 33 / 2
+    assert (style.settings.shift, style.settings.calibration) == (math.log(2), 0.15)
+    assert toy.sample(toy.styled(style.references, settings=style.settings), size=64, steps=2).isfinite().all()
+
+
+@pytest.mark.parametrize("name", TEMPLATES)
+def test_templates_and_their_twins_are_those_of_one_description(name):
+    graph, (workflow, twin) = TEMPLATES[name](), paths(name)
+    assert json.loads(twin.read_bytes()) == graph.api(), "run: python dev.py templates"
+    assert workflow.with_suffix(".jpg").is_file()
+    for node in json.loads(workflow.read_bytes())["nodes"]:
+        if node["type"] in ("CheckpointLoaderSimple", "ControlNetLoader"):
+            (download,) = node["properties"]["models"]
+            assert download["url"].endswith("/" + node["widgets_values"][0])
+
+
+@pytest.mark.parametrize("name", interface())
+def test_every_input_has_a_tooltip_and_every_node_a_help_page(name):
+    assert all(one.tooltip for one in NODES[name].GET_SCHEMA().inputs)
+    assert NODES[name].GET_SCHEMA().display_name in (ROOT / "js" / "docs" / f"{name}.md").read_text(encoding="utf-8")
+
+
+def test_links_in_the_docs_lead_somewhere():
+    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
+        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8")):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"

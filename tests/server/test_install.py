@@ -1,0 +1,61 @@
+"""The pack as users install it."""
+
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from devtools import package
+from devtools.bootstrap import HOST_PACKAGES, ROOT, SHIPPED
+from devtools.demo import as_picture, on_toy
+from devtools.graph import Graph
+from devtools.release import interface
+from devtools.server import JobError, serve
+from devtools.templates import one_reference
+
+
+def check_works(server, drawn, folder):
+    assert set(interface()) <= set(server.call("GET", "/object_info").json())
+    assert "one-reference" in server.call("GET", "/workflow_templates").json()[folder]
+    (script,) = [url for url in server.call("GET", "/extensions").json() if url.endswith("/results.js")]
+    assert "Styleloom Apply" in server.call("GET", script.replace("results.js", "docs/StyleloomApply.md")).text
+    server.upload("example.png", as_picture(drawn[1][0]))
+    (saved,) = server.run(on_toy(one_reference(), steps=1).api()).values()
+    assert len(saved["images"]) == 4
+
+
+def test_the_archive_works_with_no_optional_package(tmp_path, drawn):
+    with zipfile.ZipFile(package.build(tmp_path / "pack")) as archive:
+        assert not [name for name in archive.namelist() if name.startswith("tests") or name.endswith(".safetensors")]
+        archive.extractall(tmp_path / "custom_nodes" / "styleloom")
+    (blocked := tmp_path / "blocked").mkdir()
+    (blocked / "whisper.py").write_text("raise ModuleNotFoundError('whisper')")
+    with serve(tmp_path, variables={"PYTHONPATH": str(blocked)}) as server:
+        check_works(server, drawn, "styleloom")
+        graph = Graph("")
+        memo = graph.add(
+            "", "LoadAudio", audio=server.upload("star.flac", (ROOT / "tests/data/star.flac").read_bytes())
+        )
+        graph.add("", "StyleloomTranscribe", audio=memo[0], model="openai/whisper-base")
+        with pytest.raises(JobError, match="needs the openai-whisper package"):
+            server.run(graph.api())
+
+
+@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="not a git checkout")
+def test_a_clone_works_under_any_folder_name(tmp_path, drawn):
+    subprocess.run(["git", "clone", "-q", ROOT, clone := tmp_path / "custom_nodes" / "Style-loom pack"], check=True)
+    ignored = (clone / ".comfyignore").read_text().replace("/", "").split()
+    assert {entry.name for entry in clone.iterdir()} - {".git", *ignored} == set(SHIPPED), (
+        "the Registry would pack other files"
+    )
+    with serve(tmp_path) as server:
+        check_works(server, drawn, clone.name)
+
+
+@pytest.mark.skipif(not Path(sys.prefix, HOST_PACKAGES).exists(), reason="not the environment that dev.py builds")
+def test_the_requirements_changed_none_of_the_host_s_packages():
+    now = subprocess.check_output([sys.executable, "-m", "pip", "freeze"], text=True).splitlines()
+    assert set(Path(sys.prefix, HOST_PACKAGES).read_text().splitlines()) <= set(now)
+    assert any(line.startswith("openai-whisper") for line in now)

@@ -1,0 +1,233 @@
+"""Jobs through a real server's HTTP API."""
+
+import itertools
+import json
+import subprocess
+import sys
+import time
+from io import BytesIO
+
+import numpy as np
+import psutil
+import pytest
+import torch
+from PIL import Image
+
+from devtools.bootstrap import ROOT
+from devtools.demo import as_picture, as_pixels
+from devtools.graph import Graph
+from devtools.rehearsal import rehearse
+from devtools.server import JobError
+from devtools.studio import scenes, verdicts
+from devtools.templates import TEMPLATES, one_reference, paths
+from pack.styleloom.align.style_file import read
+from toy.world import SUBJECTS
+
+SPACES = itertools.count(1)
+TRUTH, PICTURES = scenes(4, seed=12)  # the server's picture-1.png to picture-4.png
+
+
+def pixels(server, graph, outputs=None):
+    saved = (outputs or server.run(graph.api()))[str(graph.of_kind("SaveImage")[0].number)]
+    return torch.stack([as_pixels(picture) for picture in server.pictures(saved)])
+
+
+def small(image="picture-1.png", seed=1, steps=2, **controls):
+    graph = rehearse(one_reference(), steps)
+    graph.of_kind("LoadImage")[0].inputs["image"] = image
+    graph.of_kind("StyleloomPromptSet")[0].inputs |= {"prompts": "a star", "width": 64, "height": 64}
+    graph.of_kind("StyleloomApply")[0].inputs |= controls
+    graph.of_kind("KSampler")[0].inputs["seed"] = seed
+    return graph
+
+
+def afresh(server, graph):
+    """Runs the sampler again rather than taking its cached result: its negative differs by white space."""
+    graph.of_kind("CLIPTextEncode")[0].inputs["text"] = " " * next(SPACES)
+    return pixels(server, graph)
+
+
+def test_the_shipped_workflow_gives_the_prompts_in_the_style(server):
+    graph = json.loads(paths("one-reference")[1].read_bytes())
+    inputs = {node["class_type"]: node["inputs"] for node in graph.values()}
+    inputs["CheckpointLoaderSimple"]["ckpt_name"] = "toy.safetensors"
+    inputs["LoadImage"]["image"] = "picture-1.png"
+    inputs["StyleloomPromptSet"] |= {"prompts": "a star\r\n\r\na boat", "width": 256, "height": 256}
+    inputs["KSampler"] |= {"steps": 12, "cfg": 3.0}
+    (saved,) = server.run(graph).values()
+    found = torch.stack([as_pixels(picture) for picture in server.pictures(saved)])
+    assert verdicts(found, [SUBJECTS.index("star"), SUBJECTS.index("boat")], TRUTH, 0)["all right"].all()
+
+
+def test_a_spoken_star_is_drawn_in_the_style_and_its_prompt_saved(server):
+    graph = rehearse(one_reference(), 12)
+    memo = graph.add("Words", "LoadAudio", audio="memo.flac")
+    speech = graph.add("Words", "StyleloomTranscribe", audio=memo[0], model="openai/whisper-base")
+    prompt = graph.add(
+        "Words", "StyleloomComposePrompt", speech=speech[0], weather=graph.add("Words", "StyleloomWeather")[0]
+    )
+    graph.of_kind("StyleloomPromptSet")[0].inputs["prompts"] = prompt[0]
+    wanted = "A star, steady rain, puddles, soft daylight, windy"
+    outputs = server.run(graph.api())
+    assert outputs[str(speech.number)]["text"] == ["A star."]
+    assert outputs[str(prompt.number)]["text"] == [wanted]
+    assert verdicts(pixels(server, graph, outputs), [SUBJECTS.index("star")], TRUTH, 0)["all right"].all()
+    graph.of_kind("KSampler")[0].inputs["steps"] = 1  # a second job, in which the prompt's sources are cached
+    (picture,) = server.pictures(server.run(graph.api())[str(graph.of_kind("SaveImage")[0].number)])
+    assert json.loads(picture.info["prompt"])[str(prompt.number)]["_meta"]["styleloom_prompt"] == wanted
+
+
+def cancel(server, graph):
+    """Cancels a long job once it has begun."""
+    graph.of_kind("KSampler")[0].inputs["steps"] = 5000
+    log = server.base / "server.log"
+    start, job = log.stat().st_size, server.queue(graph.api())
+    while b"/5000" not in log.read_bytes()[start:] and not server.call("GET", f"/history/{job}").json():
+        time.sleep(0.02)
+    server.call("POST", "/interrupt", json={})
+    with pytest.raises(JobError, match="interrupted"):
+        server.wait(job)
+
+
+@pytest.mark.parametrize("preset", ["balanced", "strong", "subtle", "paper"])
+def test_plain_styled_plain(server, preset):
+    plain, styled = afresh(server, small(strength=0.0)), afresh(server, small(preset=preset))
+    assert not torch.equal(styled, plain)
+    assert torch.equal(afresh(server, small(strength=0.0)), plain)
+    cancel(server, small(preset=preset))
+    assert torch.equal(afresh(server, small(strength=0.0)), plain)
+    broken = small(preset=preset)
+    sag = broken.add("Sample", "SelfAttentionGuidance", model=broken.of_kind("StyleloomApply")[0][0], blur_sigma=0.0)
+    broken.of_kind("KSampler")[0].inputs |= {
+        "model": sag[0],
+        "negative": broken.add(
+            "Sample", "ConditioningSetTimestepRange", conditioning=broken.of_kind("CLIPTextEncode")[0][0], start=0.9
+        )[0],
+    }
+    with pytest.raises(JobError):  # SAG fails in mid-step without a negative
+        server.run(broken.api())
+    assert torch.equal(afresh(server, small(strength=0.0)), plain)
+    afresh(server, small(preset=preset, seed=2))
+    assert torch.equal(afresh(server, small(preset=preset)), styled)
+
+
+def test_two_hundred_jobs_keep_memory_flat_and_leave_each_other_alone(server):
+    def job(number):
+        return small(
+            f"picture-{number % 3 + 1}.png", seed=number % 2, steps=1, preset=("balanced", "strong")[number % 2]
+        )
+
+    wanted, memory = [pixels(server, job(number)) for number in range(6)], []
+    for number in range(200):
+        if number % 25 == 7:
+            cancel(server, job(number))
+        elif number % 25 == 19:
+            with pytest.raises(JobError, match="never act"):
+                server.run(small(start=0.8, end=0.2).api())
+        else:
+            assert torch.equal(pixels(server, job(number)), wanted[number % 6])
+        memory.append(psutil.Process(server.process.pid).memory_full_info().uss)
+    assert np.median(memory[-30:]) < 1.05 * np.median(memory[30:60])
+
+
+def test_a_weight_sweep_is_one_job_and_one_sheet(server):
+    graph = rehearse(TEMPLATES["weight-sweep"](), 2)
+    graph.of_kind("StyleloomWeightSweep")[0].inputs["steps"] = 3
+    graph.of_kind("StyleloomPromptSet")[0].inputs |= {"width": 64, "height": 64}
+    outputs = server.run(graph.api())
+    reports = outputs[str(graph.of_kind("StyleloomScore")[0].number)]["scores"]
+    assert [report["weights"][0] for report in reports] == [1, 0.5, 0] * 3
+    assert len({report["wms"] for report in reports[::3]}) == len({report["wms"] for report in reports[2::3]}) == 1
+    assert len({report["wms"] for report in reports[1::3]}) == 3
+    assert len(pixels(server, graph, outputs)) == 1
+
+
+def test_the_example_client(server, tmp_path):
+    (workflow := tmp_path / "graph.json").write_text(json.dumps(rehearse(TEMPLATES["several-references"](), 2).api()))
+    files = [tmp_path / "first é.png", tmp_path / "second.png"]
+    for file, picture in zip(files, PICTURES, strict=False):
+        as_picture(picture).save(file)
+    options = ["--server", server.url, "--workflow", workflow, "--out", tmp_path / "out", "--weights", "70", "30"]
+    command = [
+        sys.executable,
+        ROOT / "examples" / "queue_style.py",
+        *files,
+        *options,
+        "--prompt",
+        "a star",
+        "--prompt",
+        "a boat",
+    ]
+    assert "step 2 of 2" in subprocess.run(command, check=True, capture_output=True, text=True, timeout=300).stdout
+    assert [json.loads(file.read_text())["prompt"] for file in sorted((tmp_path / "out").glob("*.json"))] == [
+        "a star",
+        "a boat",
+    ]
+    assert len(list((tmp_path / "out").glob("*.png"))) == 2
+
+
+def learnt(server, name, picture, wire_mask=False, through=None, **saving):
+    """What the Reference node keeps of a file, read back from a saved style."""
+    picture.save(content := BytesIO(), Image.registered_extensions()["." + name.rpartition(".")[2]], **saving)
+    graph = Graph("")
+    loaded = graph.add("", "LoadImage", image=server.upload(name, content.getvalue()))
+    image = graph.add("", through, image=loaded[0])[0] if through else loaded[0]
+    reference = graph.add("", "StyleloomReference", image=image, **({"mask": loaded[1]} if wire_mask else {}))
+    graph.add("", "StyleloomSaveStyle", references=reference[0], name="learnt", overwrite=True)
+    server.run(graph.api())
+    (found,) = read(server.base / "models" / "styleloom_styles" / "learnt.safetensors").references
+    return found.source
+
+
+def variants():
+    picture = as_picture(PICTURES[0, :192])
+    grey, rotated = picture.convert("L"), Image.Exif()
+    rotated[0x0112] = 6
+    deep = Image.fromarray(np.array(grey).astype(np.uint16) * 257)
+    yield (
+        "rotated.jpg",
+        picture.transpose(Image.Transpose.ROTATE_90),
+        picture,
+        {"exif": rotated, "quality": 98, "subsampling": 0},
+    )
+    yield "rotated.png", picture.transpose(Image.Transpose.ROTATE_90), picture, {"exif": rotated}
+    yield "cmyk.jpg", picture.convert("CMYK"), picture, {"quality": 98, "subsampling": 0}
+    yield "grey.png", grey, grey, {}
+    yield "palette.png", picture.quantize(), picture, {}
+    yield "sixteen.png", deep, grey, {}
+    yield "sixteen.tiff", deep, grey, {}
+    yield "plain.webp", picture, picture, {"lossless": True}
+    yield "opaque.png", picture.convert("RGBA"), picture, {}
+
+
+@pytest.mark.parametrize(
+    ("name", "picture", "wanted", "saving"), variants(), ids=[variant[0] for variant in variants()]
+)
+def test_references_as_people_save_them(server, name, picture, wanted, saving):
+    found = learnt(server, name, picture, **saving).pixels
+    assert found.shape == as_pixels(wanted).shape
+    assert (found - as_pixels(wanted)).abs().mean() < 0.02
+
+
+@pytest.mark.parametrize(
+    ("name", "mode"), [("icon.png", "RGBA"), ("icon.webp", "RGBA"), ("palette-icon.png", "P"), ("grey-icon.png", "LA")]
+)
+@pytest.mark.parametrize("wire_mask", [False, True])
+def test_load_image_alone_does_not_leak_what_transparency_hides(server, name, mode, wire_mask):
+    icon = Image.new("RGBA", (80, 64), (255, 0, 255, 0))
+    icon.paste((90, 90, 90, 255), (16, 16, 48, 48))
+    saving = {"lossless": True, "exact": True} if name.endswith("webp") else {}
+    found = learnt(server, name, icon.quantize() if mode == "P" else icon.convert(mode), wire_mask, **saving)
+    assert found.mask is None
+    assert found.pixels[:16].min() == 1
+    assert found.pixels[16:48, 16:48].flatten().tolist() == pytest.approx([90 / 255] * 32 * 32 * 3, abs=0.01)
+
+
+def test_transparency_lost_on_the_way_is_named_and_a_painted_mask_is_kept(server):
+    icon = Image.new("RGBA", (64, 64), (255, 0, 255, 0))
+    icon.paste((90, 90, 90, 255), (0, 0, 32, 64))
+    with pytest.raises(JobError, match=r"comes from icon\.png, whose transparency is lost"):
+        learnt(server, "icon.png", icon, through="ImageInvert")
+    painted = learnt(server, "clipspace-painted-masked-1.png", icon, wire_mask=True)
+    assert painted.mask[:, 32:].all()
+    assert not painted.mask[:, :32].any()
