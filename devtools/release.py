@@ -20,7 +20,7 @@ RELEASED = ROOT / "tests" / "data" / "released"
 
 def interface() -> dict[str, Any]:
     """What saved workflows rely on: for each node its inputs in order, their types or choices, and its outputs."""
-    nodes = {}
+    nodes: dict[str, Any] = {}
     for name, node in NODES.items():
         if name.startswith("Styleloom"):
             declared = node.INPUT_TYPES()

@@ -111,7 +111,8 @@ def _progress() -> type:
 
     class Progress(tqdm):
         def __init__(self, *args: Any, name: str = "", **options: Any) -> None:
-            super().__init__(*args, **options | {"disable": False})
+            options["disable"] = False  # a disabled bar does not count
+            super().__init__(*args, **options)
 
         def update(self, n: Any = 1) -> Any:
             if comfy.model_management.processing_interrupted():

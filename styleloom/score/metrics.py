@@ -10,7 +10,7 @@ from torch import Tensor
 from .copies import THRESHOLD
 from .embed import Embeddings
 
-MISSING_BELOW = 0.5  # of its weight
+MISSING_BELOW = 1 / 3  # of its weight
 NOTICEABLE_WEIGHT = 0.15
 
 

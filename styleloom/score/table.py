@@ -10,7 +10,8 @@ def summary(report: Report) -> list[str]:
     figures = [f"{name} {value:.3f}" for name, value in optional.items() if value is not None]
     lines = [
         f"WMS {report.wms:.3f} of a possible {report.best_possible:.3f}",
-        ", ".join([*figures, f"mix off by {report.mix_error:.0%}"]),
+        *([", ".join(figures)] if figures else []),
+        f"mix off by {report.mix_error:.0%}",
     ]
     if report.missing:
         lines.append(f"COLLAPSED: little of reference {', '.join(map(str, report.missing))}")
