@@ -55,10 +55,11 @@ class StyleloomPromptSet(io.ComfyNode):
         items = parse(prompts, style, only, reroll)
         rows = text.stack([text.encode(clip, item.prompt) for item in items])
         seeds = {item_noise.SEEDS: tuple(item.seed for item in items)}
+        scale = text.latent_scale(clip)
         samples = torch.zeros(
-            len(items), 4, height // 8, width // 8, device=comfy.model_management.intermediate_device()
+            len(items), 4, height // scale, width // scale, device=comfy.model_management.intermediate_device()
         )
-        latent = {"samples": samples, "batch_index": [item.slot for item in items], "downscale_ratio_spacial": 8}
+        latent = {"samples": samples, "batch_index": [item.slot for item in items], "downscale_ratio_spacial": scale}
         return io.NodeOutput(
             [[embedding, extras | seeds] for embedding, extras in rows],
             latent,

@@ -1,6 +1,7 @@
 """A set of prompts, in which each line owns its noise."""
 
 import re
+import unicodedata
 import zlib
 from collections import Counter
 from dataclasses import dataclass
@@ -47,7 +48,7 @@ def parse(prompts: str, style: str = "", only: str = "", reroll: str = "") -> li
 
 
 def _tidy(text: str) -> str:
-    return " ".join(text.replace("\ufeff", "").replace("\u200b", "").split())
+    return " ".join(unicodedata.normalize("NFC", re.sub(r"[\x00-\x08\u200b\ufeff]", "", text)).split())
 
 
 def _numbers(name: str, text: str, count: int) -> Counter[int]:

@@ -25,7 +25,7 @@ class Settings:
     layers: str = "late"
     levels: int = 4
     source: str = "noise"
-    inversion_steps: int = 20
+    inversion_steps: int = 16
     inversion_guidance: float = 2.0
     adain: str = "auto"
     shift: float = 5.0

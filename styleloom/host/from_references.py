@@ -17,7 +17,7 @@ from .reference_pass import ReferencePass
 from .taps import Styling, Tap
 
 SIDE_STEP = 256  # jobs of about the same area share a bank
-STORED_BUDGETS = 4  # many references together store no more tokens than this many would
+BANK_BYTES = 2 * 2**30  # of RAM for all of a job's references, if they can still fill the token budget
 
 
 def apply(model: Any, clip: Any, vae: Any, references: References, effect: Effect) -> Any:
@@ -43,7 +43,10 @@ class FromReferences:
         self.sampling = run.patcher.get_model_object("model_sampling")
         # Marks should have the size they have in the job's own pictures, up to what the model was trained on.
         self.side = min(max(round(math.sqrt(run.pixels) / SIDE_STEP), 1) * SIDE_STEP, run.adapter.side)
-        quota = math.ceil(self.settings.token_budget * min(1.0, STORED_BUDGETS / len(references)))
+        # Each keeps the whole budget where that fits, and in any case a share that does not depend on its weight.
+        token_bytes = 2 * run.adapter.numbers_per_token * max(self.settings.levels, 1) * len(prompts[0])
+        budget = self.settings.token_budget
+        quota = min(budget, math.ceil(max(budget, BANK_BYTES / token_bytes) / len(references)))
         self.passes = [
             ReferencePass(run, latents.encode(vae, r.source, working_size(r.source.aspect, self.side)), words, quota)
             for r, words in zip(references, prompts, strict=True)

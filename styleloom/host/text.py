@@ -52,6 +52,11 @@ def _clip_tokenizer() -> Any:
     return comfy.sd1_clip.SDTokenizer().tokenizer
 
 
+def latent_scale(clip: Any) -> int:
+    """Pixels per latent cell. Older hosts do not rescale an empty latent, and only the encoder tells of Flux.2."""
+    return 16 if type(getattr(clip, "tokenizer", None)).__name__ == "Flux2Tokenizer" else 8
+
+
 def stack(prompts: Sequence[Conditioning]) -> Conditioning:
     """A row per prompt. A scheduled CLIP gives each prompt several entries, which stay apart."""
     return [entry for rows in zip(*prompts, strict=True) for entry in _stack_entry(rows)]

@@ -39,7 +39,8 @@ class Transformer:
         depth = len(self._blocks(network))
         self.layers: list[Hashable] = list(range(depth)[-max(1, round(depth * LAST_SHARE_OF_DEPTH[settings.layers])) :])
         width = next(getattr(network, name) for name in ("hidden_size", "inner_dim", "dim") if hasattr(network, name))
-        self.numbers_per_pixel = 2 * width * len(self.layers) / (self.latent_scale * network.patch_size) ** 2
+        self.numbers_per_token = 2 * width * len(self.layers)
+        self.numbers_per_pixel = self.numbers_per_token / (self.latent_scale * network.patch_size) ** 2
 
     def check(self, options: dict[str, Any]) -> None:
         """Another owner of the attention override is called in turn, so there is nothing to refuse."""

@@ -31,6 +31,7 @@ class UNet:
         )
         # Keys and values of one reference. The grid halves each time the width doubles.
         cells = {layer: (network.model_channels / width / self.latent_scale) ** 2 for layer, width in widths.items()}
+        self.numbers_per_token = sum(2 * widths[layer] for layer in widths if layer in self.layers)
         self.numbers_per_pixel = sum(2 * widths[layer] * cells[layer] for layer in widths if layer in self.layers)
 
     def check(self, options: dict[str, Any]) -> None:

@@ -16,20 +16,20 @@ THRESHOLD = 0.58
 
 def likeness(pictures: Tensor, references: list[Tensor]) -> Tensor:
     """[pictures, references]: the best correlation of edges over crops and mirror images. It needs no model."""
-    small = torch.cat([_edges(squares(batch, SIDE)) for batch in pictures.split(BATCH)])
-    return torch.stack([(small @ _edges(_views(reference)).T).amax(1) for reference in references], 1)
+    small = torch.cat([squares(batch, SIDE) for batch in pictures.split(BATCH)])
+    both = _edges(torch.cat((small, small.flip(-1))))
+    best = torch.stack([(both @ _edges(_crops(reference)).T).amax(1) for reference in references], 1)
+    return best.view(2, len(small), -1).amax(0)
 
 
-def _views(reference: Tensor) -> Tensor:
-    smooth = F.avg_pool2d(squares([reference], SIDE * 3), 3, 1, 1, count_include_pad=False)
+def _crops(reference: Tensor) -> Tensor:
+    """Every crop at SIDE x SIDE. Cropping and scaling an axis is one matrix, whose rows are triangular windows."""
+    fine = 3 * SIDE
     spans = torch.tensor(list(itertools.product(TRIMS, repeat=2)))
-    centres = (torch.arange(SIDE) + 0.5) / SIDE
-    axes = (spans[:, :1] + centres * (1 - spans.sum(1, keepdim=True))) * 2 - 1
-    count = len(axes)
-    y, x = torch.meshgrid(axes.flatten(), axes.flatten(), indexing="ij")
-    crops = F.grid_sample(smooth, torch.stack((x, y), -1)[None], padding_mode="border", align_corners=False)
-    crops = crops.view(3, count, SIDE, count, SIDE).permute(1, 3, 0, 2, 4).flatten(0, 1)
-    return torch.cat((crops, crops.flip(-1)))
+    centres = spans[:, :1] + (torch.arange(SIDE) + 0.5) / SIDE * (1 - spans.sum(1, keepdim=True))
+    windows = (1 - ((torch.arange(fine) + 0.5) / fine - centres[..., None]).abs() * SIDE).clamp_min(0)
+    windows = F.normalize(windows, p=1, dim=-1)
+    return torch.einsum("ayh,chw,bxw->abcyx", windows, squares([reference], fine)[0], windows).flatten(0, 1)
 
 
 def _edges(pictures: Tensor) -> Tensor:

@@ -8,6 +8,7 @@ import torch
 
 from devtools.session import run
 from devtools.studio import Studio, references
+from pack.styleloom.host import from_references
 from pack.styleloom.host.cache import CACHE
 
 STEPS = 4
@@ -69,7 +70,7 @@ def test_start_and_end_leave_other_steps_unstyled(toy, reference):
 def test_a_repeat_job_does_not_invert_again(toy, drawn, network_calls):
     calls = network_calls(toy.model)
     styled = toy.styled(references(drawn[1][:1], caption="a moon"), preset="paper")
-    assert extra_rows(toy, calls, styled)[0] == 2 * (20 + STEPS)
+    assert extra_rows(toy, calls, styled)[0] == 2 * (16 + STEPS)
     assert extra_rows(toy, calls, styled, sampler_name="dpmpp_2m", scheduler="karras")[0] == 2 * STEPS
 
 
@@ -116,3 +117,16 @@ def test_the_host_is_told_of_the_bank_and_of_the_passes(toy, reference, monkeypa
     styled = toy.styled(reference)
     assert required(styled, 1) > required(toy.model, 1)
     assert required(styled, 40) == pytest.approx(required(styled, 8))
+
+
+def test_many_references_share_the_ram_of_a_few_and_weights_still_need_no_recording(toy, drawn, network_calls, monkeypatch):
+    monkeypatch.setattr(from_references, "BANK_BYTES", 1)
+    calls, sizes = network_calls(toy.model), []
+    for count in (2, 4):
+        CACHE.forget(toy.model.model)
+        extra_rows(toy, calls, toy.styled(references(drawn[1][:count])))
+        sizes.append(CACHE.size)
+        assert extra_rows(toy, calls, toy.styled(references(drawn[1][:count], range(1, count + 1))))[0] == 0
+        CACHE.forget(toy.model.model)
+        sizes[-1] -= CACHE.size
+    assert sizes[1] == pytest.approx(sizes[0], rel=0.02)

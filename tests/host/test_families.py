@@ -7,6 +7,7 @@ import comfy.ldm.flux.controlnet
 import comfy.ops
 import comfy.sd
 import comfy.supported_models
+import comfy.text_encoders.flux
 import pytest
 import torch
 import torch.nn.functional as F
@@ -203,6 +204,12 @@ def test_flux_guidance_kontext_and_controlnet_still_act(reference):
 def test_default_layers_of_the_full_size_models(family, config, count, first):
     layers = adapter_for(denoiser(family, config, meta=True), BALANCED).layers
     assert (len(layers), layers[0]) == (count, first)
+
+
+def test_flux_2_pictures_have_the_size_asked_for(reference):
+    studio = build("Flux2")
+    studio.clip.tokenizer = object.__new__(comfy.text_encoders.flux.Flux2Tokenizer)  # its vocabulary comes with the weights
+    assert sample(studio, studio.styled(reference)).shape == (1, 128, SIZE // 16, SIZE // 16)
 
 
 def test_another_architecture_is_refused_by_name(toy, reference):

@@ -56,12 +56,12 @@ def denoise(toy, x, sigma, prompts):
 
 
 def inverted(toy, picture, caption, sigma):
-    """Twenty DDIM steps at guidance 2 in the textbook's variables, the last cut short at `sigma`."""
+    """Sixteen DDIM steps at guidance 2 in the textbook's variables, the last cut short at `sigma`."""
     sampling = toy.model.model.model_sampling
     x = toy.model.model.process_latent_in(run("VAEEncode", pixels=picture[None], vae=toy.vae)[0]["samples"])
     now = 0.0
-    for step in range(1, 21):
-        following = float(sampling.sigma(torch.tensor(999 * step / 20)))
+    for step in range(1, 17):
+        following = float(sampling.sigma(torch.tensor(999 * step / 16)))
         shown = x * math.hypot(1, following)
         plain, prompted = (shown - denoise(toy, shown.expand(2, -1, -1, -1), following, ["", caption])) / following
         noise = plain + 2 * (prompted - plain)
@@ -119,5 +119,5 @@ def test_inversion_shows_progress_and_can_be_cancelled(toy, reference, network_c
     monkeypatch.setattr(comfy.utils, "PROGRESS_BAR_HOOK", on_progress)
     with pytest.raises(comfy.model_management.InterruptProcessingException):
         toy.sample(toy.styled(reference, preset="paper"), size=64, steps=2)
-    assert steps[0] == (1, 20)
-    assert len(calls) < 20
+    assert steps[0] == (1, 16)
+    assert len(calls) < 16

@@ -21,6 +21,10 @@ def test_a_line_keeps_its_noise_wherever_it_stands(prompts, data):
     assert items[:place] + items[place + 1 :] == parse("\n".join(prompts))
 
 
+def test_accents_as_a_mac_stores_them_give_the_same_noise():
+    assert parse("a cafe\u0301\x00") == parse("a café")
+
+
 def test_style_is_appended_once():
     assert [item.prompt for item in parse("a cat,\na dog", ", ink ")] == ["a cat, ink", "a dog, ink"]
 
