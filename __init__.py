@@ -1,9 +1,13 @@
 """Styleloom: one style for a set of pictures, from several weighted references."""
 
+from pathlib import Path
+
 from .nodes import Styleloom
+from .styleloom.host.web import serve_files
 
 WEB_DIRECTORY = "js"
 
 
 async def comfy_entrypoint() -> Styleloom:
+    serve_files(Path(__file__).parent)
     return Styleloom()

@@ -19,6 +19,8 @@ from devtools.templates import one_reference
 def check_works(server, drawn, folder):
     assert set(interface()) <= set(server.call("GET", "/object_info").json())
     assert "one-reference" in server.call("GET", "/workflow_templates").json()[folder]
+    assert server.call("GET", f"/api/workflow_templates/{folder}/one-reference.json").json()["nodes"]
+    assert server.call("GET", f"/extensions/{folder}/..%2FLICENSE").status_code in (403, 404)
     (script,) = [url for url in server.call("GET", "/extensions").json() if url.endswith("/results.js")]
     assert "Styleloom Apply" in server.call("GET", script.replace("results.js", "docs/StyleloomApply.md")).text
     server.upload("example.png", as_picture(drawn[1][0]))
