@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, reduce
 
 import torch
 from torch import Tensor
 
-# sqrt(variance + 1e-5) is taken as a hypotenuse: the variance itself overflows fp16.
-STD_FLOOR = torch.tensor(1e-5**0.5, device="cpu")
+EPSILON = 1e-5
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,13 @@ class Moments:
 def token_moments(x: Tensor) -> Moments:
     """`x` is [batch, tokens, ...]; the result is [batch, 1, ...]. Unbiased, as in StyleAligned."""
     std, mean = torch.std_mean(x, dim=1, keepdim=True, correction=int(x.shape[1] > 1))
-    return Moments(mean, torch.hypot(std, STD_FLOOR))
+    # sqrt(variance + epsilon) as a hypotenuse: the variance itself overflows fp16.
+    return Moments(mean, torch.hypot(std, _floor(x.device, x.dtype)))
+
+
+@cache
+def _floor(device: torch.device, dtype: torch.dtype) -> Tensor:
+    return torch.tensor(EPSILON**0.5, device=device, dtype=dtype)
 
 
 def weighted_sum(tensors: Sequence[Tensor], weights: Sequence[float]) -> Tensor:

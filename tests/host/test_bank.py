@@ -119,7 +119,9 @@ def test_the_host_is_told_of_the_bank_and_of_the_passes(toy, reference, monkeypa
     assert required(styled, 40) == pytest.approx(required(styled, 8))
 
 
-def test_many_references_share_the_ram_of_a_few_and_weights_still_need_no_recording(toy, drawn, network_calls, monkeypatch):
+def test_many_references_share_the_ram_of_a_few_and_weights_still_need_no_recording(
+    toy, drawn, network_calls, monkeypatch
+):
     monkeypatch.setattr(from_references, "BANK_BYTES", 1)
     calls, sizes = network_calls(toy.model), []
     for count in (2, 4):

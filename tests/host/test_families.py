@@ -208,7 +208,9 @@ def test_default_layers_of_the_full_size_models(family, config, count, first):
 
 def test_flux_2_pictures_have_the_size_asked_for(reference):
     studio = build("Flux2")
-    studio.clip.tokenizer = object.__new__(comfy.text_encoders.flux.Flux2Tokenizer)  # its vocabulary comes with the weights
+    studio.clip.tokenizer = object.__new__(
+        comfy.text_encoders.flux.Flux2Tokenizer
+    )  # its vocabulary comes with the weights
     assert sample(studio, studio.styled(reference)).shape == (1, 128, SIZE // 16, SIZE // 16)
 
 
