@@ -85,7 +85,7 @@ CASES: dict[str, Callable[[Add, int, int], Node]] = {
     "Caption, 1 picture": lambda add, s, t: add("StyleloomCaption", image=pictures(add, s, t)),
     "Transcribe, 30 s": partial(listen, "StyleloomTranscribe", lambda: WHISPER),
     "Music Tags, 30 s": partial(listen, "StyleloomMusicTags", small_models.clap),
-    "Voice Tone, 30 s": partial(listen, "StyleloomVoiceTone", small_models.tone),
+    "Voice Tone, 30 s": partial(listen, "StyleloomVoiceTone", partial(small_models.tone, full_size=True)),
     "Weather, loopback": lambda add, s, t: add("StyleloomWeather", refresh_minutes=s + t),
     "Compose Prompt, 500 words": lambda add, s, t: add(
         "StyleloomComposePrompt", speech=" ".join(f"word{t}{n}" for n in range(500 * s))

@@ -37,10 +37,11 @@ def clap() -> str:
 
 
 @cache
-def tone() -> str:
+def tone(full_size: bool = False) -> str:
     labels = dict(enumerate(("neu", "hap", "ang", "sad")))
-    config = transformers.Wav2Vec2Config(**_ENCODER, conv_dim=[16] * 7, id2label=labels, use_weighted_layer_sum=True)
-    folder = _save("small-tone", transformers.Wav2Vec2ForSequenceClassification, config)
+    name, sizes = ("full-size-tone", {}) if full_size else ("small-tone", _ENCODER | {"conv_dim": [16] * 7})
+    config = transformers.Wav2Vec2Config(**sizes, id2label=labels, use_weighted_layer_sum=True)
+    folder = _save(name, transformers.Wav2Vec2ForSequenceClassification, config)
     transformers.Wav2Vec2FeatureExtractor().save_pretrained(folder)
     return folder.name
 

@@ -40,16 +40,22 @@ class Captioner(torch.nn.Module):
         """`images` is [batch, height, width, channels] in 0..1."""
         device, side = self.network.device, self.network.config.vision_config.image_size
         mean, std = (torch.tensor(values, device=device).view(3, 1, 1) for values in (MEAN, STD))
-        lead = torch.tensor([self.tokenizer.encode(LEAD).ids], device=device)
+        words = self.network.config.text_config
+        lead = torch.tensor([[words.bos_token_id, *self.tokenizer.encode(LEAD).ids[1:-1]]], device=device)
         captions: list[str] = []
         for batch in images.split(BATCH):
-            scaled = [
-                F.interpolate(x[None, ..., :3].movedim(-1, 1).float(), side, mode="bicubic", antialias=True)
-                for x in batch
-            ]
-            pixels = (torch.cat(scaled).to(device).clamp(0, 1) - mean) / std
-            tokens = self.network.generate(
-                pixels, lead.repeat(len(batch), 1), max_new_tokens=30, do_sample=False, num_beams=1
+            planes = (x[None, ..., :3].movedim(-1, 1).float() for x in batch)
+            scaled = torch.cat([F.interpolate(x, side, mode="bicubic", antialias=True) for x in planes])
+            # Decoding gains from a batch everywhere. Seeing does not on a CPU, whose caches a batch overflows.
+            parts = ((scaled.to(device).clamp(0, 1) - mean) / std).split(1 if device.type == "cpu" else BATCH)
+            tokens = self.network.text_decoder.generate(
+                input_ids=lead.repeat(len(batch), 1),
+                encoder_hidden_states=torch.cat([self.network.vision_model(part)[0] for part in parts]),
+                eos_token_id=words.sep_token_id,
+                pad_token_id=words.pad_token_id,
+                max_new_tokens=30,
+                do_sample=False,
+                num_beams=1,
             )
-            captions += map(tidy, self.tokenizer.decode_batch(tokens[:, lead.shape[1] - 1 :].tolist()))
+            captions += map(tidy, self.tokenizer.decode_batch(tokens[:, lead.shape[1] :].tolist()))
         return captions
