@@ -22,7 +22,7 @@ SHIPPED = (
     "styleloom",
     "js",
     "workflows",
-    "examples",
+    "client",
     "docs",
     "pyproject.toml",
     "requirements.txt",

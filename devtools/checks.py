@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .bootstrap import ROOT, WORK, copy_entries
 
-TYPED = ("__init__.py", "dev.py", "nodes", "styleloom", "devtools", "benchmarks", "examples")
+TYPED = ("__init__.py", "dev.py", "nodes", "styleloom", "devtools", "benchmarks", "client")
 
 
 def main(arguments: list[str]) -> int:

@@ -150,7 +150,7 @@ def test_the_example_client(server, tmp_path):
     options = ["--server", server.url, "--workflow", workflow, "--out", tmp_path / "out", "--weights", "70", "30"]
     command = [
         sys.executable,
-        ROOT / "examples" / "queue_style.py",
+        ROOT / "client" / "queue_style.py",
         *files,
         *options,
         "--prompt",
