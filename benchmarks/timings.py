@@ -20,7 +20,7 @@ from devtools.bootstrap import ROOT
 from devtools.graph import Graph, Node, Wire
 from devtools.open_meteo import OpenMeteo
 from devtools.server import Server, serve
-from devtools.session import BASE, IMPORT_SECONDS, run
+from devtools.session import BASE, IMPORT_SECONDS, NODES, run
 
 from .bare import BARE, DINO, WHISPER
 from .report import Table
@@ -61,6 +61,12 @@ def listen(node: str, model: Callable[[], str], add: Add, scale: int, take: int)
     return add(node, audio=add("LoadAudio", audio=f"speech-{scale}.wav")[0], model=model() + " " * take)
 
 
+def sweep_sheet(add: Add, scale: int, take: int) -> Node:
+    sweep = add("StyleloomWeightSweep", references=chain(add, 2, take), steps=2 * scale)
+    cells = add("RebatchImages", images=pictures(add, 6 * scale, take), batch_size=1)
+    return add("StyleloomSweepSheet", images=cells[0], sweep=sweep[1])
+
+
 def saved(add: Add, scale: int, take: int) -> Node:
     return add("StyleloomSaveStyle", references=chain(add, 2 * scale, take), name=f"timing-{scale}", overwrite=True)
 
@@ -94,6 +100,7 @@ CASES: dict[str, Callable[[Add, int, int], Node]] = {
         "StyleloomScore", images=pictures(add, 8 * s, t + 5), references=chain(add, 2, 0), model=DINO
     ),
     "Weight Sweep, 2 steps": lambda add, s, t: add("StyleloomWeightSweep", references=chain(add, 2, t), steps=2 * s),
+    "Sweep Sheet, 6 cells": sweep_sheet,
     "Save Style, 2 references": saved,
     "Load Style, 2 references": lambda add, s, t: add("StyleloomLoadStyle", name=f"timing-{s}", weight=1.0 + t),
 }
@@ -123,7 +130,10 @@ def inputs_of(node: Node, known: dict[str, Any]) -> dict[str, Any]:
             known[key] = run(given.node.kind, **inputs_of(given.node, known))
         return known[key][given.slot]
 
-    return {name: value(given) for name, given in node.inputs.items()}
+    inputs = {name: value(given) for name, given in node.inputs.items()}
+    if getattr(NODES[node.kind], "INPUT_IS_LIST", False):
+        return {name: given if isinstance(given, list) else [given] for name, given in inputs.items()}
+    return inputs
 
 
 def measure(
