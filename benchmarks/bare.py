@@ -13,7 +13,8 @@ from pack.styleloom.context.music import Tagger
 from pack.styleloom.context.speech import Transcriber
 from pack.styleloom.context.tone import ToneReader
 from pack.styleloom.host import model_files, models
-from pack.styleloom.score.embed import IMAGENET, Dino
+from pack.styleloom.pixels import IMAGENET
+from pack.styleloom.score.embed import Dino
 
 WHISPER, DINO = "openai/whisper-base", "facebook/dinov2-small"
 Inputs = dict[str, Any]

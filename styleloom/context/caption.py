@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
+
+from .. import pixels
 
 BATCH = 8
 LEAD = "a picture of"  # with this start BLIP leaves out its made-up words ("arafed")
-MEAN, STD = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
 
 _MADE_UP = re.compile(r"\b(?:araf|araff|arafi)\w*\b\s*")
 # The medium would fight the style.
@@ -39,15 +39,12 @@ class Captioner(torch.nn.Module):
     def forward(self, images: Tensor) -> list[str]:
         """`images` is [batch, height, width, channels] in 0..1."""
         device, side = self.network.device, self.network.config.vision_config.image_size
-        mean, std = (torch.tensor(values, device=device).view(3, 1, 1) for values in (MEAN, STD))
         words = self.network.config.text_config
         lead = torch.tensor([[words.bos_token_id, *self.tokenizer.encode(LEAD).ids[1:-1]]], device=device)
         captions: list[str] = []
-        for batch in images.split(BATCH):
-            planes = (x[None, ..., :3].movedim(-1, 1).float() for x in batch)
-            scaled = torch.cat([F.interpolate(x, side, mode="bicubic", antialias=True) for x in planes])
+        for batch in pixels.batches(images, BATCH, side, pixels.OPENAI, device):
             # Decoding gains from a batch everywhere. Seeing does not on a CPU, whose caches a batch overflows.
-            parts = ((scaled.to(device).clamp(0, 1) - mean) / std).split(1 if device.type == "cpu" else BATCH)
+            parts = batch.split(1 if device.type == "cpu" else BATCH)
             tokens = self.network.text_decoder.generate(
                 input_ids=lead.repeat(len(batch), 1),
                 encoder_hidden_states=torch.cat([self.network.vision_model(part)[0] for part in parts]),

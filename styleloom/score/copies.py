@@ -6,7 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .embed import BATCH, squares
+from ..pixels import squares
+from .embed import BATCH
 
 SIDE = 48
 # Each edge may be cut by any of these shares of the side, independently.
