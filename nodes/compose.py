@@ -18,6 +18,8 @@ CONTEXT = {
 }
 SOURCES = ("subject", *CONTEXT, "style")
 METADATA_KEY = "styleloom_prompt"
+TOKEN_BUDGET = 75
+SUMMARY_MODEL = "google-t5/t5-small"
 
 
 class StyleloomComposePrompt(io.ComfyNode):
@@ -43,7 +45,7 @@ class StyleloomComposePrompt(io.ComfyNode):
                 io.String.Input("style", default="", optional=True, tooltip="Words for the style; they come last."),
                 io.Int.Input(
                     "token_budget",
-                    default=75,
+                    default=TOKEN_BUDGET,
                     min=4,
                     max=2048,
                     optional=True,
@@ -68,7 +70,7 @@ class StyleloomComposePrompt(io.ComfyNode):
                     optional=True,
                     tooltip="template keeps every source. t5 summary is the authors' way, and often drops one.",
                 ),
-                sockets.model_input("google-t5/t5-small", "For t5 summary, a T5 model", optional=True),
+                sockets.model_input(SUMMARY_MODEL, "For t5 summary, a T5 model", optional=True),
             ],
             outputs=[io.String.Output(display_name="prompt")],
             hidden=[io.Hidden.unique_id],
@@ -82,7 +84,7 @@ class StyleloomComposePrompt(io.ComfyNode):
 
     @classmethod
     def execute(
-        cls, token_budget: int = 75, method: str = "template", model: str = "google-t5/t5-small", **inputs: Any
+        cls, token_budget: int = TOKEN_BUDGET, method: str = "template", model: str = SUMMARY_MODEL, **inputs: Any
     ) -> io.NodeOutput:
         subject, *context, style = (
             Source(name, inputs.get(name) or "", inputs.get(f"{name}_emphasis", 1.0)) for name in SOURCES

@@ -17,13 +17,8 @@ class StyleloomReference(io.ComfyNode):
             description="A picture whose style to use, with its weight. Chain several.",
             inputs=[
                 io.Image.Input("image", tooltip="Any size or aspect. The pictures of a batch share the weight."),
-                io.Float.Input(
-                    "weight",
-                    default=1.0,
-                    min=0.0,
-                    max=1000.0,
-                    step=0.05,
-                    tooltip="Counts in proportion to the other weights: 70 and 30 equals 0.7 and 0.3. 0 leaves it out.",
+                sockets.weight_input(
+                    "Counts in proportion to the other weights: 70 and 30 equals 0.7 and 0.3. 0 leaves it out."
                 ),
                 io.String.Input(
                     "caption",

@@ -4,10 +4,13 @@ from dataclasses import asdict
 from comfy_api.latest import io
 from torch import Tensor
 
+from ..styleloom.align.prompts import tidy_lines
 from ..styleloom.align.references import References
 from ..styleloom.host import scoring
 from ..styleloom.score import sheet, table
 from . import sockets
+
+TEXT_MODEL = "openai/clip-vit-base-patch32"
 
 
 class StyleloomScore(io.ComfyNode):
@@ -33,10 +36,7 @@ class StyleloomScore(io.ComfyNode):
                     tooltip="A line for each picture, or one for all: labels the sheet and adds CLIP text alignment.",
                 ),
                 sockets.model_input(
-                    "openai/clip-vit-base-patch32",
-                    "For text alignment (empty skips it), a CLIP model",
-                    "text_model",
-                    True,
+                    TEXT_MODEL, "For text alignment (empty skips it), a CLIP model", "text_model", True
                 ),
             ],
             outputs=[
@@ -56,10 +56,9 @@ class StyleloomScore(io.ComfyNode):
         model: str,
         unstyled: Tensor | None = None,
         prompts: str = "",
-        text_model: str = "openai/clip-vit-base-patch32",
+        text_model: str = TEXT_MODEL,
     ) -> io.NodeOutput:
-        lines = [line.strip() for line in prompts.replace("\ufeff", "").splitlines() if line.strip()]
-        report = scoring.score(images, references, model, unstyled, lines, text_model)
+        report = scoring.score(images, references, model, unstyled, tidy_lines(prompts), text_model)
         figures = {"model": model.strip()} | asdict(report)
         return io.NodeOutput(
             report.wms,

@@ -57,6 +57,10 @@ def effect_inputs(preset: str) -> list[Any]:
     ]
 
 
+def weight_input(tooltip: str) -> Any:
+    return io.Float.Input("weight", default=1.0, min=0.0, max=1000.0, step=0.05, tooltip=tooltip)
+
+
 def model_input(default: str, kind: str, name: str = "model", optional: bool = False) -> Any:
     return io.String.Input(
         name,

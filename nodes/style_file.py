@@ -58,13 +58,8 @@ class StyleloomLoadStyle(io.ComfyNode):
             description="Loads a saved style, for any checkpoint.",
             inputs=[
                 io.Combo.Input("name", options=style_folder.names(), tooltip="A file in models/styleloom_styles."),
-                io.Float.Input(
-                    "weight",
-                    default=1.0,
-                    min=0.0,
-                    max=1000.0,
-                    step=0.05,
-                    tooltip="Of the whole style, beside other references. Its own pictures keep their proportions.",
+                sockets.weight_input(
+                    "Of the whole style, beside other references. Its own pictures keep their proportions."
                 ),
                 sockets.References.Input(
                     "references", optional=True, tooltip="Earlier references to add this style to."

@@ -24,8 +24,13 @@ class Item:
         return self.seed % NOISE_SLOTS
 
 
+def tidy_lines(text: str) -> list[str]:
+    return [line for line in map(_tidy, text.splitlines()) if line]
+
+
 def lines_of(text: str, name: str = "prompts") -> list[str]:
-    lines = [line for line in map(_tidy, text.splitlines()) if line]
+    """The lines of a set that is to be drawn."""
+    lines = tidy_lines(text)
     if len(lines) > MAX_PROMPTS:
         raise ValueError(f"`{name}` has {len(lines)} lines, and the limit is {MAX_PROMPTS}. Queue it in parts.")
     return lines
