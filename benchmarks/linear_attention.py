@@ -40,7 +40,7 @@ def summarised(features: int, q: Tensor, k: Tensor, v: Tensor, shared: Any, atte
 
 
 def main() -> None:
-    studio, table = toy(), Table("Toy UNet, 8 references x 1 subject")
+    studio, table = toy("unet"), Table("Toy UNet, 8 references x 1 subject")
     for name, budget, features in (("all 1024 tokens", 0, 0), ("256 tokens", 256, 0), ("256 random features", 0, 256)):
         with patch.object(taps, "shared_attention", partial(summarised, features)) if features else nullcontext():
             scores, _ = transfer(studio, partial(studio.styled, settings=Settings(token_budget=budget)), 8, 1, 2027)

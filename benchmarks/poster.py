@@ -56,7 +56,7 @@ def main() -> None:
         }
     else:
         studio, lines, size, dino = (
-            toy(),
+            toy("unet"),
             ["a star", "a boat"],
             options.size or 256,
             options.dino or "facebook/dinov2-small",

@@ -14,10 +14,12 @@ from torch import Tensor
 from devtools.bootstrap import WORK
 from devtools.session import run
 
+from .copies import warned
 from .outlines import outline_fit
 from .report import Table
 
 SWEEP = (0.0, 0.25, 0.5, 0.75, 1.0)
+COMPARED = 4
 
 
 def transfer(
@@ -29,13 +31,14 @@ def transfer(
     for index, picture in enumerate(pictures):
         wanted = other_subjects(int(truth.subject[index]), subjects)
         drawn = studio.draw(style(references([picture])), wanted, seed=seed + index)
-        judged.append(verdicts(drawn, wanted, truth, index) | {"outline fit": outline_fit(drawn, wanted)})
+        looks = {"outline fit": outline_fit(drawn, wanted), "copy warning": warned(drawn, picture)}
+        judged.append(verdicts(drawn, wanted, truth, index) | looks)
         rows.append(torch.cat((picture[None], drawn)))
     return {name: float(torch.cat([v[name] for v in judged]).float().mean()) for name in judged[0]}, torch.stack(rows)
 
 
-def sweep(studio: Studio, mixing: str, pairs: int, subjects: Sequence[int], seed: int, **options: Any) -> list[float]:
-    """The measured share of the first reference at each weight of SWEEP, averaged over pairs of references."""
+def sweep(studio: Studio, mixing: str, pairs: int, subjects: Sequence[int], seed: int, **options: Any) -> Tensor:
+    """[pairs, weights]: the measured share of each pair's first reference at each weight of SWEEP."""
     truth, pictures = scenes(2 * pairs, seed)
     shares = torch.zeros(pairs, len(SWEEP))
     for pair in range(pairs):
@@ -46,7 +49,12 @@ def sweep(studio: Studio, mixing: str, pairs: int, subjects: Sequence[int], seed
                 chain = run("StyleloomBlend", references=chain, vae=studio.vae, method=mixing)[0]
             drawn = studio.draw(studio.styled(chain), subjects, seed=seed + pair, **options)
             shares[pair, step] = share(drawn, *truth.colours[both])
-    return shares.mean(0).tolist()
+    return shares
+
+
+def save(rows: Tensor, name: str) -> None:
+    sheet = rows.permute(0, 2, 1, 3, 4).flatten(0, 1).flatten(1, 2).clamp(0, 1)
+    Image.fromarray((sheet * 255).byte().numpy()).reduce(2).save(WORK / f"quality-{name}.png")
 
 
 def main() -> None:
@@ -60,6 +68,7 @@ def main() -> None:
     options = parser.parse_args()
     studio = toy(options.architecture)
     table = Table(f"Toy {options.architecture}, {options.references} references x {options.subjects} subjects")
+    sheets = {}
     for preset in options.presets:
         controls: dict[str, Any] = {"strength": 0.0} if preset == "unstyled" else {"preset": preset}
         scores, rows = transfer(
@@ -70,14 +79,17 @@ def main() -> None:
             options.seed,
         )
         table.add({"preset": preset} | scores)
-        sheet = rows[:, :, ::2, ::2].permute(0, 2, 1, 3, 4).flatten(0, 1).flatten(1, 2).clamp(0, 1)
-        Image.fromarray((sheet * 255).byte().numpy()).save(WORK / f"quality-{options.architecture}-{preset}.png")
+        sheets[preset] = rows
+        save(rows, f"{options.architecture}-{preset}")
+    if len(sheets) > 1:
+        # The first references, with a row from each preset. The seeds are the same, so pictures pair up.
+        save(torch.stack(list(sheets.values()), 1)[:COMPARED].flatten(0, 1), options.architecture)
     print(f"\nThe pictures are in {WORK}.")
     if options.pairs:
         shares = sweep(studio, "separate", options.pairs, (3, 6), options.seed)
-        Table(f"Measured share at each weight, {options.pairs} pairs x 2 subjects").add(
-            dict(zip(map(str, SWEEP), shares, strict=True))
-        )
+        table = Table(f"Measured share at each weight, {options.pairs} pairs x 2 subjects")
+        for name, row in (("mean", shares.mean(0)), ("lowest", shares.amin(0)), ("highest", shares.amax(0))):
+            table.add({"pair": name} | dict(zip(map(str, SWEEP), row.tolist(), strict=True)))
 
 
 if __name__ == "__main__":

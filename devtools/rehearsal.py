@@ -19,7 +19,7 @@ from .server import Server
 
 def toy_controlnet() -> Any:
     """A ControlNet with random weights that fits the toy UNet."""
-    config = studio.toy().model.model.model_config.unet_config | {
+    config = studio.toy("unet").model.model.model_config.unet_config | {
         "hint_channels": 3,
         "operations": comfy.ops.manual_cast,
     }

@@ -41,7 +41,7 @@ if __name__ == "__main__":
     (RELEASED / version / "interface.json").write_text(json.dumps(interface()) + "\n")
     pictures = studio.scenes(3, seed=12)[1][:, ::8, ::8]
     pair = studio.references(pictures[:2], [3, 1], caption="a boat")
-    blend = run("StyleloomBlend", references=pair, vae=studio.toy().vae)[0]
+    blend = run("StyleloomBlend", references=pair, vae=studio.toy("unet").vae)[0]
     (chain,) = run(
         "StyleloomReference", image=pictures[2:], mask=torch.ones(1, 32, 32).tril(), famous=True, references=blend
     )

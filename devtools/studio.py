@@ -3,7 +3,7 @@
 from .session import run  # isort: skip (it makes `toy` importable)
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -53,9 +53,9 @@ class Studio:
 
 
 @cache
-def toy(architecture: str = "unet") -> Studio:
+def toy(architecture: str) -> Studio:
     if architecture == "flux":
-        return Studio(run("UNETLoader", unet_name="toy-flux.safetensors")[0], toy().clip, toy().vae, "simple")
+        return replace(toy("unet"), model=run("UNETLoader", unet_name="toy-flux.safetensors")[0], scheduler="simple")
     return Studio(*run("CheckpointLoaderSimple", ckpt_name="toy.safetensors"))
 
 

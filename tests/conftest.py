@@ -18,7 +18,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def toy():
-    return studio.toy()
+    return studio.toy("unet")
 
 
 @pytest.fixture(scope="session", params=["unet", "flux"])
