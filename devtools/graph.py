@@ -3,28 +3,19 @@
 from .session import NODES, widget_defaults  # isort: skip (it starts the host)
 
 import itertools
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from .bootstrap import ROOT
+
 WIDGET_TYPES = ("INT", "FLOAT", "STRING", "BOOLEAN", "COMBO")
 WIDTH, GAP, TITLE, GROUP_TITLE = 340, 20, 30, 50
-# Room for what the frontend adds to a node: previews, players and result panels.
-EXTRA_HEIGHT = {
-    "LoadImage": 230,
-    "LoadAudio": 110,
-    "SaveImage": 380,
-    "PreviewImage": 300,
-    "KSampler": 26,
-    "StyleloomReference": 44,
-    "StyleloomLoadStyle": 90,
-    "StyleloomSaveStyle": 44,
-    "StyleloomCaption": 80,
-    "StyleloomTranscribe": 80,
-    "StyleloomMusicTags": 120,
-    "StyleloomVoiceTone": 80,
-    "StyleloomWeather": 120,
-    "StyleloomComposePrompt": 120,
-    "StyleloomScore": 270,
+# Room for what the frontend adds to a node: previews, players and our own result panels.
+PANELS = re.findall(r"^  (Styleloom\w+): (\d+),$", (ROOT / "js" / "results.js").read_text(encoding="utf-8"), re.M)
+PANEL_MARGIN = 30
+EXTRA_HEIGHT = {"LoadImage": 230, "LoadAudio": 110, "SaveImage": 380, "PreviewImage": 300, "KSampler": 26} | {
+    name: int(height) + PANEL_MARGIN for name, height in PANELS
 }
 
 

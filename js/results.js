@@ -3,7 +3,7 @@ import { api } from "../../scripts/api.js";
 import { app } from "../../scripts/app.js";
 import { shareOf } from "./shares.js";
 
-// The height of each node's panel.
+// The height of each node's panel. devtools/graph.py reads these lines to lay out the templates.
 const PANELS = {
   StyleloomReference: 36,
   StyleloomLoadStyle: 80,

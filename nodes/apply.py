@@ -7,6 +7,7 @@ from ..styleloom.align.settings import PRESETS, Effect, Settings
 from ..styleloom.host import from_batch, from_references
 from . import sockets
 
+AUTO = "auto"
 MODEL_TOOLTIP = "An SD 1.x, SD 2.x, SDXL, Flux, Flux.2, Chroma, Qwen-Image or Z-Image model."
 
 
@@ -41,13 +42,17 @@ class StyleloomAlignBatch(io.ComfyNode):
             display_name="Styleloom Align Batch",
             category=sockets.CATEGORY,
             description="With no reference picture: every picture of a batch takes the style of the first.",
-            inputs=[io.Model.Input("model", tooltip=MODEL_TOOLTIP), *sockets.effect_inputs("paper")],
+            inputs=[
+                io.Model.Input("model", tooltip=MODEL_TOOLTIP),
+                *sockets.effect_inputs(AUTO, " auto is paper on a UNet and balanced on a transformer."),
+            ],
             outputs=[io.Model.Output()],
         )
 
     @classmethod
-    def execute(cls, model: Any, **controls: Any) -> io.NodeOutput:
-        return io.NodeOutput(from_batch.align(model, effect(**controls)))
+    def execute(cls, model: Any, preset: str, **controls: Any) -> io.NodeOutput:
+        preset = from_batch.usual_preset(model) if preset == AUTO else preset
+        return io.NodeOutput(from_batch.align(model, effect(preset, **controls)))
 
 
 def effect(preset: str, settings: Settings | None = None, **controls: float) -> Effect:

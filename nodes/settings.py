@@ -7,12 +7,13 @@ from . import sockets
 
 TOOLTIPS = {
     "layers": "Which self-attention layers share. Earlier layers carry more of the reference's layout and subject.",
-    "levels": "How many noise levels are recorded once and reused. 0 runs the reference again at every step.",
+    "levels": "How many noise levels are recorded once and reused. 0 runs the reference again at every step. "
+    "On transformers, only those in the later half of the schedule are recorded from noise.",
     "source": "How a reference becomes noisy: by adding noise (free), or by DDIM inversion (the poster's way).",
     "inversion_steps": "Steps of DDIM inversion. Each costs about one sampling step, once per reference.",
     "inversion_guidance": "CFG during inversion, towards the reference's caption.",
     "adain": "Which of the picture's queries, keys and values take the references' mean and deviation. "
-    "auto is qk on UNets and none on transformers, where it roughens outlines.",
+    "auto is qk on UNets and q on transformers.",
     "shift": "Added to the attention logits of reference tokens. 0 weighs them like its own; 0.69 doubles that.",
     "key_scale": "Multiplies the references' keys. Below 1, the picture attends to them less sharply.",
     "group_norm": "Pool GroupNorm statistics with the references', as StyleAligned does. Can erase subjects. "

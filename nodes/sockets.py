@@ -11,7 +11,8 @@ References = io.Custom("STYLELOOM_REFERENCES")
 Settings = io.Custom("STYLELOOM_SETTINGS")
 
 
-def effect_inputs(preset: str) -> list[Any]:
+def effect_inputs(preset: str, about: str = "") -> list[Any]:
+    """`preset` is the default. It may be a choice of the node's own, which `about` explains."""
     return [
         io.Float.Input(
             "strength",
@@ -23,10 +24,10 @@ def effect_inputs(preset: str) -> list[Any]:
         ),
         io.Combo.Input(
             "preset",
-            options=list(PRESETS),
+            options=list(dict.fromkeys([*PRESETS, preset])),
             default=preset,
             tooltip="balanced is fast; strong shares more layers; subtle keeps more of the model's own look; "
-            "paper is the poster's method and costs about three plain jobs.",
+            f"paper is the poster's method for UNets and costs about three plain jobs.{about}",
         ),
         io.Float.Input(
             "colour",

@@ -33,7 +33,8 @@ def normalise(qkv: list[Tensor], roles: tuple[int, ...], target: Moments, amount
     """AdaIN on those of queries, keys and values that `roles` names, stacked to save kernel launches."""
     if not roles:
         return qkv
-    moved = adain(torch.stack([qkv[role] for role in roles], 2), target, amount)
+    chosen = qkv[roles[0]][:, :, None] if len(roles) == 1 else torch.stack([qkv[role] for role in roles], 2)
+    moved = adain(chosen, target, amount)
     return [moved[:, :, roles.index(role)] if role in roles else x for role, x in enumerate(qkv)]
 
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from .attention import Shared
+from .matching import matched_values
 from .pictures import cells_kept
 from .settings import Effect
 from .statistics import Moments, group_moments, mix_moments, token_moments
@@ -62,7 +63,7 @@ class Recorder:
 
     def __init__(self, roles: tuple[int, ...], mask: Tensor | None = None, quota: int = 0) -> None:
         self.recording = Recording()
-        self._roles, self._mask, self._quota = roles, mask, quota
+        self.roles, self._mask, self._quota = roles, mask, quota
         self._orders: dict[tuple[int, ...], Tensor] = {}
 
     def layer(self, key: Hashable, qkv: Sequence[Tensor], grid: tuple[int, ...]) -> None:
@@ -72,7 +73,7 @@ class Recorder:
             qkv = [x.index_select(1, order) for x in qkv]
         tokens = torch.stack([x[:, : self._quota or None] for x in qkv[1:]], 2)
         # With no role chosen nothing reads the moments, and two tokens' keep the shapes regular.
-        measured = torch.stack([qkv[role] for role in self._roles], 2) if self._roles else tokens[:, :2]
+        measured = torch.stack([qkv[role] for role in self.roles], 2) if self.roles else tokens[:, :2]
         self.recording.layers[key] = Features(tokens, token_moments(measured))
 
     def norm(self, number: int, x: Tensor, groups: int) -> None:
@@ -104,10 +105,11 @@ class Mix:
 
     A reference's tokens are biased by ln(weight / count), so its pull depends on its weight and not on its size.
     `rows` picks, for each chunk of the batch, a row of the recordings; a recording with one row serves all.
+    If `matched`, several references also mix their values, in proportion to that pull.
     """
 
-    def __init__(self, parts: Sequence[Part], effect: Effect) -> None:
-        self.parts, self.effect = parts, effect
+    def __init__(self, parts: Sequence[Part], effect: Effect, matched: bool = False) -> None:
+        self.parts, self.effect, self._matched = parts, effect, matched and len(parts) > 1
         self._weights = [part.weight for part in parts]
         self._layers: dict[Hashable, Shared] = {}
         self._vectors: dict[Hashable, Tensor] = {}
@@ -128,14 +130,18 @@ class Mix:
         """Joined where the recordings lie, so that the device's work does not grow with their number."""
         settings, strength = self.effect.settings, self.effect.strength
         features = [part.recording.layers[key] for part in self.parts]
-        pieces, scales, biases = [], [], []
+        pieces, scales, biases, pulls = [], [], [], []
         for part, found in zip(self.parts, features, strict=True):
             pieces.append(found.tokens[:, : math.ceil(settings.token_budget * part.weight) or None])
             count = pieces[-1].shape[1]
             scales.append((settings.key_scale + (FAMOUS_KEY_SCALE - settings.key_scale) * part.famous, count))
             shift = settings.shift * strength * (1 - part.famous)
             biases.append((shift + math.log(strength * part.weight * own / count), count))
+            pulls.append(part.weight * math.exp(shift))
         tokens = _pick(pieces[0] if len(pieces) == 1 else torch.cat(pieces, 1), rows).to(device)
+        if self._matched:
+            counts, shares = [piece.shape[1] for piece in pieces], [pull / sum(pulls) for pull in pulls]
+            tokens[:, :, 1] = matched_values(tokens[:, :, 0], tokens[:, :, 1], counts, shares)
         if (scale := self._per_token(tuple(scales), 1, device)) is not None:
             tokens = tokens.clone()
             tokens[:, :, 0].mul_(scale)

@@ -5,9 +5,14 @@ from typing import Any
 from torch import Tensor
 
 from ..align.bank import Mix, Part, Recorder
-from ..align.settings import Effect
+from ..align.settings import BALANCED, Effect
 from . import job, taps
 from .batches import Call, Pass
+from .families import adapter_for
+
+
+def usual_preset(model: Any) -> str:
+    return adapter_for(model, BALANCED).batch_preset
 
 
 def align(model: Any, effect: Effect) -> Any:

@@ -80,7 +80,7 @@ class FromReferences:
             self.current = None  # only one level is ever on the device
             found = self.banks[int(place)] if self.banks else [one.record([sigma])[0] for one in self.passes]
             parts = [Part(one, r.weight, r.famous) for one, r in zip(found, self.references, strict=True)]
-            self.current = (place, Mix(parts, self.run.effect))
+            self.current = (place, Mix(parts, self.run.effect, self.run.adapter.matches_references))
 
     def tap(self, call: Call, part: Pass) -> Tap:
         assert self.current
@@ -91,4 +91,6 @@ class FromReferences:
         return self.means
 
     def _level(self, sigma: float) -> int:
-        return sum(sigma < edge for edge in self.edges)
+        """The level that serves `sigma`: its own, or the first at which a noised reference is legible."""
+        first = self.settings.levels * self.run.adapter.legible_from if self.settings.source == "noise" else 0
+        return max(sum(sigma < edge for edge in self.edges), int(first))

@@ -24,8 +24,8 @@ class Site:
 
 class Tap(Protocol):
     @property
-    def reads_features(self) -> bool:
-        """Whether queries and keys are measured or stored, and so must be free of rotary positions."""
+    def roles(self) -> tuple[int, ...]:
+        """Which of queries (0), keys (1) and values (2) are measured or stored, and so must be free of positions."""
 
     def attention(self, site: Site, qkv: list[Tensor], attend: Attend) -> Tensor:
         """Tensors are [batch, tokens, heads, width]."""
@@ -42,7 +42,10 @@ class Recorded(Exception):
 class Recording:
     recorder: Recorder
     last: Hashable | None = None
-    reads_features = True
+
+    @property
+    def roles(self) -> tuple[int, ...]:
+        return (*self.recorder.roles, 1, 2)
 
     def attention(self, site: Site, qkv: list[Tensor], attend: Attend) -> Tensor:
         self.recorder.layer(site.key, qkv, site.grid)
@@ -60,7 +63,6 @@ class Styling:
 
     def __init__(self, mix: Mix, rows: tuple[int, ...], roles: tuple[int, ...]) -> None:
         self.mix, self.rows, self.roles, self.effect = mix, rows, roles, mix.effect
-        self.reads_features = bool(roles)
         self.used = False
         self._patterns: dict[int, Tensor] = {}
 

@@ -9,12 +9,12 @@ from typing import Any
 
 from torch import Tensor
 
-from ..align.rope import attend_without_positions, turns_of
+from ..align.rope import Turns, attend_without_positions
 from ..align.settings import Settings
 from .batches import Call
 from .taps import Site, Tap
 
-LAST_SHARE_OF_DEPTH = {"late": 1 / 3, "decoder": 0.5, "all": 1.0}
+LAST_SHARE_OF_DEPTH = {"late": 0.25, "decoder": 1 / 3, "all": 1.0}
 
 
 @dataclass(frozen=True)
@@ -28,14 +28,18 @@ class Layout:
 
 
 class Transformer:
+    batch_preset = "balanced"  # StyleAligned shares every block, which here wrecks the shapes
     joint_text = True
     group_norm = False
+    matches_references = True
+    # Earlier in a flow schedule a noised reference is almost all noise, and would teach that noise's colours.
+    legible_from = 0.5
     rows_per_recording = 1
     side = 1024
 
     def __init__(self, network: Any, settings: Settings, layout: Layout) -> None:
         self.layout, self.latent_scale = layout, layout.latent_scale
-        self.roles = settings.roles(auto="")
+        self.roles = settings.roles(auto="q")
         depth = len(self._blocks(network))
         self.layers: list[Hashable] = list(range(depth)[-max(1, round(depth * LAST_SHARE_OF_DEPTH[settings.layers])) :])
         width = next(getattr(network, name) for name in ("hidden_size", "inner_dim", "dim") if hasattr(network, name))
@@ -55,6 +59,7 @@ class Transformer:
         grid = tuple(math.ceil(length / network.patch_size) for length in call.x.shape[-2:])
         earlier = call.options.get("optimized_attention_override")
         entered: list[tuple[int, Tensor]] = []
+        known: dict[Tensor, Turns] = {}  # a call's blocks share their table
 
         def enter(index: int, block: Any, args: Any, kwargs: dict[str, Any]) -> None:
             name = self.layout.table
@@ -71,9 +76,11 @@ class Transformer:
                 return result.unflatten(2, (heads, -1))
 
             image = self._image(network, call, q.shape[2], math.prod(grid))
-            turns, share = turns_of(table.flatten(1, 2)[:, image]), partial(tap.attention, Site(index, grid))
+            if table not in known:
+                known[table] = Turns.of(table.flatten(1, 2)[:, image])
+            turns, share = known[table], partial(tap.attention, Site(index, grid))
             qkv = [x.transpose(1, 2) for x in (q, k, v)]
-            return attend_without_positions(qkv, mask, image, turns, share, attend, tap.reads_features).flatten(2)
+            return attend_without_positions(qkv, mask, image, turns, share, attend, tap.roles).flatten(2)
 
         with ExitStack() as hooks:
             for index, block in enumerate(self._blocks(network)):

@@ -15,8 +15,11 @@ Layer = tuple[str, int, int]
 
 
 class UNet:
+    batch_preset = "paper"
     joint_text = False
     latent_scale = 8
+    legible_from = 0.0
+    matches_references = False
     rows_per_recording = 4
 
     def __init__(self, network: Any, settings: Settings, side: int) -> None:

@@ -21,23 +21,23 @@ def extra_rows(studio, calls, model, **options):
     return sum(calls) - 2 * STEPS, result
 
 
-def test_the_bank_is_recorded_once_and_again_when_something_changes(each_toy, drawn, network_calls):
+def test_the_bank_is_recorded_once_and_again_when_something_changes(each_toy, toy, drawn, network_calls):
     calls, pair = network_calls(each_toy.model), drawn[1][:2]
 
     def recorded(model, **options):
         return extra_rows(each_toy, calls, model, **options)[0]
 
-    styled = each_toy.styled(references(pair))
+    styled, levels = each_toy.styled(references(pair)), 4 if each_toy is toy else 2
     (rows, first), (again, second) = (extra_rows(each_toy, calls, styled) for _ in range(2))
-    assert (rows, again) == (8, 0)
+    assert (rows, again) == (2 * levels, 0)
     assert torch.equal(first, second)
     assert recorded(each_toy.styled(references(pair, [1, 4]), strength=0.5), seed=9) == 0
-    assert recorded(each_toy.styled(references([pair[0], drawn[1][2]]))) == 4
-    assert recorded(each_toy.styled(references(pair, caption="a tree"))) == 8
+    assert recorded(each_toy.styled(references([pair[0], drawn[1][2]]))) == levels
+    assert recorded(each_toy.styled(references(pair, caption="a tree"))) == 2 * levels
     changed = styled.clone()
     name, weight = next(iter(changed.model.diffusion_model.named_parameters()))
     changed.add_patches({f"diffusion_model.{name}": (torch.full_like(weight, 0.01),)})
-    assert recorded(changed) == 8
+    assert recorded(changed) == 2 * levels
     assert recorded(styled) == 0
 
 

@@ -149,6 +149,12 @@ def test_the_reference_changes_the_output_through_attention(studio, drawn, prese
     torch.testing.assert_close(result(drawn[1][0], strength=1e-7), plain, atol=1e-4 * float(plain.abs().max()), rtol=0)
 
 
+def test_weights_of_several_references_change_the_output(studio, drawn):
+    pair = [drawn[1][0], drawn[1][1, :100]]
+    first, second = (sample(studio, studio.styled(references(pair, w), colour=0.0)) for w in ([1, 3], [3, 1]))
+    assert 1e-3 < (first - second).abs().max() < torch.inf
+
+
 @pytest.mark.parametrize("styled", [False, True])
 def test_prompts_of_unequal_length_come_out_as_they_do_alone(studio, reference, styled):
     model, lines = studio.styled(reference) if styled else studio.model, ["a star", "a much longer line", "a boat"]
@@ -156,10 +162,12 @@ def test_prompts_of_unequal_length_come_out_as_they_do_alone(studio, reference, 
     torch.testing.assert_close(sample(studio, model, lines), alone, atol=1e-4 * float(alone.abs().max()), rtol=0)
 
 
-def test_align_batch_leaves_the_first_and_changes_the_rest(studio):
+@pytest.mark.parametrize("preset", ["balanced", "paper"])
+def test_align_batch_leaves_the_first_and_changes_the_rest(studio, preset):
     lines = ["a star", "a much longer line"]
     aligned, plain = (
-        sample(studio, m, lines) for m in (run("StyleloomAlignBatch", model=studio.model)[0], studio.model)
+        sample(studio, m, lines)
+        for m in (run("StyleloomAlignBatch", model=studio.model, preset=preset)[0], studio.model)
     )
     torch.testing.assert_close(aligned[0], plain[0], atol=1e-4 * float(plain.abs().max()), rtol=0)
     assert (aligned[1] - plain[1]).abs().max() > 1e-3
@@ -199,7 +207,7 @@ def test_flux_guidance_kontext_and_controlnet_still_act(reference):
 
 @pytest.mark.parametrize(
     ("family", "config", "count", "first"),
-    [("SDXL", SDXL, 6, ("output", 3, 0)), ("SD15", SD15, 6, ("output", 6, 0)), ("Flux", FLUX, 19, 38)],
+    [("SDXL", SDXL, 6, ("output", 3, 0)), ("SD15", SD15, 6, ("output", 6, 0)), ("Flux", FLUX, 14, 43)],
 )
 def test_default_layers_of_the_full_size_models(family, config, count, first):
     layers = adapter_for(denoiser(family, config, meta=True), BALANCED).layers

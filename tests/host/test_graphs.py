@@ -236,7 +236,7 @@ def test_another_owner_of_a_slot_composes_or_is_refused(toy, reference):
 def test_a_patch_that_skips_the_shared_blocks_is_an_error_not_a_plain_picture(drawn):
     flux = load_toy("flux")
     styled = flux.styled(references(drawn[1][:1]))
-    for block in (3, 4, 5):
+    for block in (4, 5):
         styled.set_model_patch_replace(lambda args, _: {"img": args["img"]}, "dit", "single_block", block)
     with pytest.raises(RuntimeError, match="bypasses this model's self-attention"):
         quick(flux, styled)

@@ -17,7 +17,7 @@ def test_every_stock_sampler_and_scheduler_stays_finite(each_toy, reference):
 
     # A sampler that the host itself cannot run on a flow model is not ours to mend.
     failed = [choice for choice in choices if not finite(styled, choice)]
-    assert not [choice for choice in failed if each_toy is toy() or finite(each_toy.model, choice)]
+    assert not [choice for choice in failed if each_toy is toy("unet") or finite(each_toy.model, choice)]
 
 
 @pytest.mark.parametrize("sampler", ["euler", "heun", "dpmpp_2m", "dpmpp_2m_sde", "er_sde", "uni_pc", "lcm"])
@@ -45,16 +45,27 @@ def test_an_eps_model_gives_what_its_v_prediction_twin_does(toy, reference, pres
 
 def test_quality_on_the_toys(each_toy):
     scores, _ = quality.transfer(each_toy, each_toy.styled, count=6, subjects=2, seed=77)
-    unet = each_toy is toy()
+    unet = each_toy is toy("unet")
     assert scores["all right"] >= (0.95 if unet else 0.8)
-    assert scores["colour error"] <= (0.07 if unet else 0.13)
+    assert scores["colour error"] <= (0.07 if unet else 0.09)
     assert scores["reference's subject"] == 0
 
 
 def test_the_share_follows_the_weight(each_toy):
     shares = quality.sweep(each_toy, "separate", pairs=3, subjects=[3], seed=78, steps=10)
-    assert shares == sorted(shares)
-    assert shares == pytest.approx(quality.SWEEP, abs=0.10 if each_toy is toy() else 0.15)
+    assert (shares.diff() > 0).all()
+    assert shares.mean(0).tolist() == pytest.approx(quality.SWEEP, abs=0.10)
+    assert (shares - torch.tensor(quality.SWEEP)).abs().max() < 0.25, "in one pair, a reference takes over"
+
+
+def test_on_flux_the_figure_has_its_colour_from_the_first_steps():
+    """One that has to change colour on the way ends with a ragged outline."""
+    flux, (truth, pictures) = toy("flux"), scenes(4, seed=79)
+    for index, picture in enumerate(pictures):
+        options = {"add_noise": "enable", "steps": 20, "end_at_step": 5, "cfg": 3.0, "scheduler": "simple"}
+        inputs = options | flux.prompts(["a heart"]) | {"negative": flux.text("")}
+        early = flux.decode(run("KSamplerAdvanced", model=flux.styled(references([picture])), **inputs)[0]["samples"])
+        assert (read(early).colours[0, 2] - truth.colours[index, 2]).norm() < 0.3
 
 
 def test_presets_are_ordered_and_colour_has_its_own_control(toy, drawn, reference):
@@ -78,7 +89,9 @@ def test_align_batch_gives_every_picture_the_style_of_the_first(each_toy):
         assert reading.subject_logits.argmax(1).tolist() == [0, 3, 6]
         return (reading.colours[1:, 2:] - reading.colours[:1, 2:]).norm(dim=-1).mean()
 
-    assert spread(run("StyleloomAlignBatch", model=each_toy.model, preset="balanced")[0]) < spread(each_toy.model) / 2
+    # Under a UNet's usual preset the toy loses subjects; test_paper.py checks that one against its definition.
+    preset = {"preset": "balanced"} if each_toy is toy("unet") else {}
+    assert spread(run("StyleloomAlignBatch", model=each_toy.model, **preset)[0]) < spread(each_toy.model) / 2
 
 
 def test_a_mask_over_the_subject_keeps_its_colour_out(toy):

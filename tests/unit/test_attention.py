@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from pack.styleloom.align.attention import normalise, shared_attention
 from pack.styleloom.align.bank import Mix, Part, Recorder
-from pack.styleloom.align.rope import attend_without_positions, rotate
+from pack.styleloom.align.rope import Turns, attend_without_positions
 from pack.styleloom.align.settings import Effect, Settings
 from pack.styleloom.align.statistics import append_stand_in, group_moments
 
@@ -110,20 +110,26 @@ def test_stand_in_pools_group_norm_like_the_reference_itself():
     torch.testing.assert_close(F.group_norm(joined, 3)[..., :24], wanted.flatten(2))
 
 
-@pytest.mark.parametrize("unrotate", [False, True])
+@pytest.mark.parametrize("unrotated", [(), (0,), (1,), (0, 1)])
 @pytest.mark.parametrize("mask_rows", [None, 1, 14])
-def test_rotary_sharing_is_attention_with_keys_at_the_mean_rotation(unrotate, mask_rows):
+def test_rotary_sharing_is_attention_with_keys_at_the_mean_rotation(unrotated, mask_rows):
     torch.manual_seed(0)
     image, (q, k, v), lent = slice(3, 11), torch.randn(3, 2, 14, 2, 8), torch.randn(2, 2, 5, 2, 8)
-    turns = torch.polar(torch.ones(2, 8, 1, 4), torch.randn(2, 8, 1, 4))
+    angles = torch.randn(2, 8, 4)
+    table = torch.stack((angles.cos(), -angles.sin(), angles.sin(), angles.cos()), -1).unflatten(-1, (2, 2))
     mask = None if mask_rows is None else torch.randn(2, 1, mask_rows, 14)
 
+    def rotate(x, rotations):
+        return (rotations[:, :, None] @ x.unflatten(-1, (-1, 2, 1))).flatten(-3)
+
     def share(qkv, attend_image):
+        for role, given in enumerate((q, k)):
+            torch.testing.assert_close(rotate(qkv[role], table) if role in unrotated else qkv[role], given[:, image])
         return attend_image(qkv[0], torch.cat((qkv[1], lent[0]), 1), torch.cat((qkv[2], lent[1]), 1))
 
-    found = attend_without_positions([q, k, v], mask, image, turns, share, attend, unrotate)
+    found = attend_without_positions([q, k, v], mask, image, Turns.of(table), share, attend, unrotated)
     whole = torch.zeros(2, 1, 14, 19)
     whole[..., :14] = 0 if mask is None else mask
     whole[..., :3, 14:] = whole[..., 11:, 14:] = -torch.inf
-    everywhere = torch.stack([rotate(lent[0], turns[:, [place]]) for place in range(8)]).mean(0)
+    everywhere = torch.stack([rotate(lent[0], table[:, [place]]) for place in range(8)]).mean(0)
     torch.testing.assert_close(found, attend(q, torch.cat((k, everywhere), 1), torch.cat((v, lent[1]), 1), whole))
