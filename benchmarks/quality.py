@@ -8,18 +8,16 @@ from functools import partial
 from typing import Any
 
 import torch
-from PIL import Image
 from torch import Tensor
 
 from devtools.bootstrap import WORK
 from devtools.session import run
 
 from .copies import warned
-from .outlines import outline_fit
-from .report import Table
+from .outlines import outlines
+from .report import Table, save_sheet
 
 SWEEP = (0.0, 0.25, 0.5, 0.75, 1.0)
-COMPARED = 4
 
 
 def transfer(
@@ -31,10 +29,12 @@ def transfer(
     for index, picture in enumerate(pictures):
         wanted = other_subjects(int(truth.subject[index]), subjects)
         drawn = studio.draw(style(references([picture])), wanted, seed=seed + index)
-        looks = {"outline fit": outline_fit(drawn, wanted), "copy warning": warned(drawn, picture)}
+        looks = outlines(drawn, wanted) | {"copy warning": warned(drawn, picture)}
         judged.append(verdicts(drawn, wanted, truth, index) | looks)
         rows.append(torch.cat((picture[None], drawn)))
-    return {name: float(torch.cat([v[name] for v in judged]).float().mean()) for name in judged[0]}, torch.stack(rows)
+    return {name: float(torch.cat([v[name] for v in judged]).float().nanmean()) for name in judged[0]}, torch.stack(
+        rows
+    )
 
 
 def sweep(studio: Studio, mixing: str, pairs: int, subjects: Sequence[int], seed: int, **options: Any) -> Tensor:
@@ -52,11 +52,6 @@ def sweep(studio: Studio, mixing: str, pairs: int, subjects: Sequence[int], seed
     return shares
 
 
-def save(rows: Tensor, name: str) -> None:
-    sheet = rows.permute(0, 2, 1, 3, 4).flatten(0, 1).flatten(1, 2).clamp(0, 1)
-    Image.fromarray((sheet * 255).byte().numpy()).reduce(2).save(WORK / f"quality-{name}.png")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("architecture", nargs="?", choices=("unet", "flux"), default="unet")
@@ -68,7 +63,6 @@ def main() -> None:
     options = parser.parse_args()
     studio = toy(options.architecture)
     table = Table(f"Toy {options.architecture}, {options.references} references x {options.subjects} subjects")
-    sheets = {}
     for preset in options.presets:
         controls: dict[str, Any] = {"strength": 0.0} if preset == "unstyled" else {"preset": preset}
         scores, rows = transfer(
@@ -79,11 +73,7 @@ def main() -> None:
             options.seed,
         )
         table.add({"preset": preset} | scores)
-        sheets[preset] = rows
-        save(rows, f"{options.architecture}-{preset}")
-    if len(sheets) > 1:
-        # The first references, with a row from each preset. The seeds are the same, so pictures pair up.
-        save(torch.stack(list(sheets.values()), 1)[:COMPARED].flatten(0, 1), options.architecture)
+        save_sheet(rows, f"quality-{options.architecture}-{preset}")
     print(f"\nThe pictures are in {WORK}.")
     if options.pairs:
         shares = sweep(studio, "separate", options.pairs, (3, 6), options.seed)

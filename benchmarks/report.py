@@ -1,4 +1,4 @@
-"""Markdown tables, and the machine they were measured on."""
+"""What a benchmark leaves: Markdown tables that name the machine, and sheets of pictures."""
 
 import os
 import platform
@@ -6,6 +6,9 @@ from collections.abc import Mapping, Sequence
 
 import comfyui_version
 import torch
+from PIL import Image
+
+from devtools.bootstrap import WORK
 
 
 def machine() -> str:
@@ -13,6 +16,12 @@ def machine() -> str:
         torch.cuda.get_device_name() if torch.cuda.is_available() else f"{os.cpu_count()} {platform.machine()} cores"
     )
     return f"ComfyUI {comfyui_version.__version__}, torch {torch.__version__}, {device}"
+
+
+def save_sheet(rows: torch.Tensor, name: str) -> None:
+    """`rows` is [rows, columns, height, width, 3]; the sheet has half that size."""
+    sheet = rows.permute(0, 2, 1, 3, 4).flatten(0, 1).flatten(1, 2).clamp(0, 1)
+    Image.fromarray((sheet * 255).byte().numpy()).reduce(2).save(WORK / f"{name}.png")
 
 
 class Table:

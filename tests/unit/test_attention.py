@@ -123,8 +123,8 @@ def test_rotary_sharing_is_attention_with_keys_at_the_mean_rotation(unrotated, m
         return (rotations[:, :, None] @ x.unflatten(-1, (-1, 2, 1))).flatten(-3)
 
     def share(qkv, attend_image):
-        for role, given in enumerate((q, k)):
-            torch.testing.assert_close(rotate(qkv[role], table) if role in unrotated else qkv[role], given[:, image])
+        for role, whole in enumerate((q, k)):
+            torch.testing.assert_close(rotate(qkv[role], table) if role in unrotated else qkv[role], whole[:, image])
         return attend_image(qkv[0], torch.cat((qkv[1], lent[0]), 1), torch.cat((qkv[2], lent[1]), 1))
 
     found = attend_without_positions([q, k, v], mask, image, Turns.of(table), share, attend, unrotated)
