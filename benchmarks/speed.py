@@ -39,7 +39,7 @@ CASES = {
         *(Case(4, 3), Case(4, 3, reused=True), Case(4, 8, reused=True)),
         *(Case(1, 1, "strong"), Case(1, 1, "paper"), Case(1, 1, "paper", reused=True)),
     ],
-    "flux": [Case(1, 1), Case(1, 1, reused=True), Case(1, 3, reused=True)],
+    "flux": [Case(1, 1), Case(1, 1, reused=True), Case(1, 3, reused=True), Case(1, 8, reused=True), Case(4, 1)],
 }
 
 

@@ -51,9 +51,10 @@ def sample(add: Add, model: Wire, count: int, take: int) -> Node:
     return add("KSampler", model=model, positive=rows[0], negative=negative[0], latent_image=rows[1], steps=4, cfg=3.0)
 
 
-def applied(add: Add, count: int, take: int) -> Wire:
+def applied(add: Add, count: int, take: int, flux: bool = False) -> Wire:
     toy = checkpoint(add)
-    return add("StyleloomApply", model=toy[0], clip=toy[1], vae=toy[2], references=chain(add, count, take))[0]
+    model = add("UNETLoader", unet_name="toy-flux.safetensors") if flux else toy
+    return add("StyleloomApply", model=model[0], clip=toy[1], vae=toy[2], references=chain(add, count, take))[0]
 
 
 def listen(node: str, model: Callable[[], str], add: Add, scale: int, take: int) -> Node:
@@ -83,6 +84,8 @@ CASES: dict[str, Callable[[Add, int, int], Node]] = {
     ),
     "Apply and KSampler, 1 new reference": lambda add, s, t: sample(add, applied(add, s, t), 1, t),
     "Apply and KSampler, 2 prompts": lambda add, s, t: sample(add, applied(add, 1, 0), 2 * s, t),
+    "Flux: Apply and KSampler, 2 new references": lambda add, s, t: sample(add, applied(add, 2 * s, t, True), 1, t),
+    "Flux: Apply and KSampler, 2 prompts": lambda add, s, t: sample(add, applied(add, 2, 0, True), 2 * s, t),
     "Align Batch and KSampler, 2 prompts": lambda add, s, t: sample(
         add, add("StyleloomAlignBatch", model=checkpoint(add)[0])[0], 2 * s, t
     ),
