@@ -3,6 +3,7 @@
 from devtools.studio import read  # isort: skip (it starts the host)
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -51,7 +52,7 @@ def _wobble(found: np.ndarray) -> float:
     """The bending that smoothing takes out of the outline, in radians per 100 pixels. NaN if there is no figure."""
     if not found.any():
         return np.nan
-    lines: list = contour_generator(z=np.pad(ndimage.gaussian_filter(found * 1.0, 1.2), 1)).lines(0.5)
+    lines: Any = contour_generator(z=np.pad(ndimage.gaussian_filter(found * 1.0, 1.2), 1)).lines(0.5)
     line = max(lines, key=len)
     along = np.r_[0, np.hypot(*np.diff(line, axis=0).T).cumsum()]
     even = np.array([np.interp(np.arange(along[-1]), along, axis) for axis in line.T])

@@ -127,7 +127,7 @@ class Mix:
         return mix_moments(parts, self._weights).map(lambda x: _pick(x, rows).to(device))
 
     def _assemble(self, key: Hashable, rows: tuple[int, ...], own: int, device: torch.device) -> Shared:
-        """Joined where the recordings lie, so that the device's work does not grow with their number."""
+        """Joined where the recordings lie, so that the device gets one copy whatever their number."""
         settings, strength = self.effect.settings, self.effect.strength
         features = [part.recording.layers[key] for part in self.parts]
         pieces, scales, biases, pulls = [], [], [], []
@@ -137,10 +137,10 @@ class Mix:
             scales.append((settings.key_scale + (FAMOUS_KEY_SCALE - settings.key_scale) * part.famous, count))
             shift = settings.shift * strength * (1 - part.famous)
             biases.append((shift + math.log(strength * part.weight * own / count), count))
-            pulls.append(part.weight * math.exp(shift))
+            pulls.append(shift + math.log(part.weight))
         tokens = _pick(pieces[0] if len(pieces) == 1 else torch.cat(pieces, 1), rows).to(device)
         if self._matched:
-            counts, shares = [piece.shape[1] for piece in pieces], [pull / sum(pulls) for pull in pulls]
+            counts, shares = [piece.shape[1] for piece in pieces], torch.tensor(pulls).softmax(0).tolist()
             tokens[:, :, 1] = matched_values(tokens[:, :, 0], tokens[:, :, 1], counts, shares)
         if (scale := self._per_token(tuple(scales), 1, device)) is not None:
             tokens = tokens.clone()

@@ -25,8 +25,10 @@ def matched_values(keys: Tensor, values: Tensor, counts: Sequence[int], weights:
     own = values.float().transpose(1, 2)
     mixed, stride = torch.zeros_like(own), math.ceil(sum(counts) / CANDIDATES)
     for (start, stop), weight in zip(pairwise(accumulate(counts, initial=0)), weights, strict=True):
-        candidates = (x[:, :, start:stop:stride] for x in (directions, own))
-        found = F.scaled_dot_product_attention(directions, *candidates, scale=SHARPNESS)
+        candidates = slice(start, stop, stride)
+        found = F.scaled_dot_product_attention(
+            directions, directions[:, :, candidates], own[:, :, candidates], scale=SHARPNESS
+        )
         found[:, :, start:stop] = own[:, :, start:stop]
         mixed.add_(found, alpha=weight)
     return mixed.transpose(1, 2).to(values.dtype)
