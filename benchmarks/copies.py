@@ -5,12 +5,12 @@ from devtools.studio import scenes  # isort: skip (it starts the host)
 import argparse
 from pathlib import Path
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor
 
+from devtools.demo import as_pixels
 from pack.styleloom.score.copies import THRESHOLD, likeness
 
 from .report import Table
@@ -37,7 +37,7 @@ def main() -> None:
     parser.add_argument("files", nargs="*", type=Path, help="pictures to use in place of 24 drawn ones")
     parser.add_argument("--seed", type=int, default=2028)
     options = parser.parse_args()
-    pictures = [torch.tensor(np.asarray(Image.open(file).convert("RGB"))) / 255 for file in options.files]
+    pictures = [as_pixels(Image.open(file)) for file in options.files]
     generator = torch.Generator().manual_seed(options.seed)
     caught = torch.cat([warned(copies_of(x, generator), x) for x in pictures or scenes(24, options.seed)[1]])
     Table("Copy warning").add({"copies": len(caught), "caught": int(caught.sum())})

@@ -32,9 +32,8 @@ def transfer(
         looks = outlines(drawn, wanted) | {"copy warning": warned(drawn, picture)}
         judged.append(verdicts(drawn, wanted, truth, index) | looks)
         rows.append(torch.cat((picture[None], drawn)))
-    return {name: float(torch.cat([v[name] for v in judged]).float().nanmean()) for name in judged[0]}, torch.stack(
-        rows
-    )
+    means = {name: float(torch.cat([v[name] for v in judged]).float().nanmean()) for name in judged[0]}
+    return means, torch.stack(rows)
 
 
 def sweep(studio: Studio, mixing: str, pairs: int, subjects: Sequence[int], seed: int, **options: Any) -> Tensor:

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 
 import comfyui_version
 import torch
-from PIL import Image
 
 from devtools.bootstrap import WORK
+from devtools.demo import as_picture
 
 
 def machine() -> str:
@@ -20,8 +20,8 @@ def machine() -> str:
 
 def save_sheet(rows: torch.Tensor, name: str) -> None:
     """`rows` is [rows, columns, height, width, 3]; the sheet has half that size."""
-    sheet = rows.permute(0, 2, 1, 3, 4).flatten(0, 1).flatten(1, 2).clamp(0, 1)
-    Image.fromarray((sheet * 255).byte().numpy()).reduce(2).save(WORK / f"{name}.png")
+    sheet = rows.permute(0, 2, 1, 3, 4).flatten(0, 1).flatten(1, 2)
+    as_picture(sheet).reduce(2).save(WORK / f"{name}.png")
 
 
 class Table:
