@@ -12,7 +12,7 @@ from pack.styleloom.context.caption import LEAD, Captioner
 from pack.styleloom.context.music import Tagger
 from pack.styleloom.context.speech import Transcriber
 from pack.styleloom.context.tone import ToneReader
-from pack.styleloom.host import model_files, models
+from pack.styleloom.host.helpers import model_files, models
 from pack.styleloom.pixels import IMAGENET
 from pack.styleloom.score.embed import Dino
 

@@ -14,8 +14,8 @@ from unittest.mock import patch
 import torch
 from torch import Tensor
 
-from pack.styleloom.align.settings import Settings
-from pack.styleloom.host import taps
+from pack.styleloom.host.sampling import taps
+from pack.styleloom.style.settings import Settings
 
 from .quality import transfer
 from .report import Table

@@ -19,7 +19,7 @@ from PIL import Image
 from devtools.bootstrap import WORK
 from devtools.demo import as_pixels
 from devtools.session import run
-from pack.styleloom.align.sweep import MIXINGS, sweep
+from pack.styleloom.style.sweep import MIXINGS, sweep
 
 from .report import Table
 

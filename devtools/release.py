@@ -9,8 +9,8 @@ from typing import Any
 
 import torch
 
-from pack.styleloom.align import style_file
-from pack.styleloom.align.settings import PRESETS
+from pack.styleloom.style import style_file
+from pack.styleloom.style.settings import PRESETS
 
 from .bootstrap import ROOT
 from .session import NODES, run

@@ -11,8 +11,8 @@ import comfy.sd1_clip
 import torch
 import transformers
 
-from pack.styleloom.host import model_files
-from pack.styleloom.host.models import ROBERTA
+from pack.styleloom.host.helpers import model_files
+from pack.styleloom.host.helpers.models import ROBERTA
 
 from .bootstrap import MODELS
 

@@ -2,9 +2,9 @@ from typing import Any
 
 from comfy_api.latest import io
 
-from ..styleloom.align.references import References
-from ..styleloom.align.settings import PRESETS, Effect, Settings
-from ..styleloom.host import from_batch, from_references
+from ..styleloom.host.sampling import from_batch, from_references
+from ..styleloom.style.references import References
+from ..styleloom.style.settings import PRESETS, Effect, Settings
 from . import sockets
 
 AUTO = "auto"

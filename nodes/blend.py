@@ -3,10 +3,10 @@ from typing import Any
 
 from comfy_api.latest import io
 
-from ..styleloom.align.blend import METHODS
-from ..styleloom.align.pictures import Picture, working_size
-from ..styleloom.align.references import References, blended, originals
-from ..styleloom.host import latents
+from ..styleloom.host.pictures import latents
+from ..styleloom.style.blend import METHODS
+from ..styleloom.style.pictures import Picture, working_size
+from ..styleloom.style.references import References, blended, originals
 from . import sockets
 
 

@@ -2,7 +2,7 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from ..styleloom.context.caption import Captioner
-from ..styleloom.host import models
+from ..styleloom.host.helpers import models
 from . import sockets
 
 

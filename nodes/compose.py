@@ -3,10 +3,11 @@ from typing import Any
 
 from comfy_api.latest import io
 
-from ..styleloom.align.prompts import lines_of
 from ..styleloom.context.compose import Source, compose
 from ..styleloom.context.summary import Summariser
-from ..styleloom.host import models, text
+from ..styleloom.host.helpers import models
+from ..styleloom.host.sets import text
+from ..styleloom.prompts import lines_of
 from . import sockets
 
 CONTEXT = {

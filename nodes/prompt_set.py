@@ -4,8 +4,8 @@ import comfy.model_management
 import torch
 from comfy_api.latest import io
 
-from ..styleloom.align.prompts import parse
-from ..styleloom.host import item_noise, text
+from ..styleloom.host.sets import item_noise, text
+from ..styleloom.prompts import parse
 from . import sockets
 
 

@@ -1,9 +1,9 @@
 from comfy_api.latest import io
 from torch import Tensor
 
-from ..styleloom.align import pictures
-from ..styleloom.align.references import Reference, References, chain, check_count
-from ..styleloom.host import load_image
+from ..styleloom.host.pictures import load_image
+from ..styleloom.style import pictures
+from ..styleloom.style.references import Reference, References, chain, check_count
 from . import sockets
 
 

@@ -4,10 +4,10 @@ from dataclasses import asdict
 from comfy_api.latest import io
 from torch import Tensor
 
-from ..styleloom.align.prompts import tidy_lines
-from ..styleloom.align.references import References
-from ..styleloom.host import scoring
+from ..styleloom.host.helpers import scoring
+from ..styleloom.prompts import tidy_lines
 from ..styleloom.score import sheet, table
+from ..styleloom.style.references import References
 from . import sockets
 
 TEXT_MODEL = "openai/clip-vit-base-patch32"

@@ -2,7 +2,7 @@ from typing import Any
 
 from comfy_api.latest import io
 
-from ..styleloom.align.settings import BALANCED, CHOICES, RANGES, Settings
+from ..styleloom.style.settings import BALANCED, CHOICES, RANGES, Settings
 from . import sockets
 
 TOOLTIPS = {

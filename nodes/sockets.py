@@ -4,7 +4,7 @@ from typing import Any
 
 from comfy_api.latest import io
 
-from ..styleloom.align.settings import PRESETS
+from ..styleloom.style.settings import PRESETS
 
 CATEGORY = "Styleloom"
 References = io.Custom("STYLELOOM_REFERENCES")

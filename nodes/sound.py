@@ -8,7 +8,7 @@ from ..styleloom.context.music import Tagger
 from ..styleloom.context.music_labels import DEFAULTS, parse_labels
 from ..styleloom.context.speech import Transcriber
 from ..styleloom.context.tone import ToneReader, mood_words
-from ..styleloom.host import models
+from ..styleloom.host.helpers import models
 from . import sockets
 
 AUDIO_TOOLTIP = f"Any sample rate, mono or stereo, up to {MAX_HOURS} hours."

@@ -3,10 +3,10 @@ from typing import Any
 
 from comfy_api.latest import io
 
-from ..styleloom.align import style_file
-from ..styleloom.align.references import References, chain, normalised, originals
-from ..styleloom.align.settings import PRESETS, Settings
-from ..styleloom.host import style_folder
+from ..styleloom.host.pictures import style_folder
+from ..styleloom.style import style_file
+from ..styleloom.style.references import References, chain, normalised, originals
+from ..styleloom.style.settings import PRESETS, Settings
 from . import sockets
 
 

@@ -4,10 +4,10 @@ from itertools import groupby
 from comfy_api.latest import io
 from torch import Tensor
 
-from ..styleloom.align.references import References
-from ..styleloom.align.sweep import MIXINGS, Step, sweep
-from ..styleloom.host import scoring
+from ..styleloom.host.helpers import scoring
 from ..styleloom.score import sheet, table
+from ..styleloom.style.references import References
+from ..styleloom.style.sweep import MIXINGS, Step, sweep
 from . import sockets
 
 Sweep = io.Custom("STYLELOOM_SWEEP")

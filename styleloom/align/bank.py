@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
+from ..style.pictures import cells_kept
+from ..style.settings import Effect
 from .attention import Shared
 from .matching import matched_values
-from .pictures import cells_kept
-from .settings import Effect
 from .statistics import Moments, group_moments, mix_moments, token_moments
 
 FAMOUS_KEY_SCALE = 0.5

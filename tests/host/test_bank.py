@@ -8,8 +8,8 @@ import torch
 
 from devtools.session import run
 from devtools.studio import Studio, references
-from pack.styleloom.host import from_references
 from pack.styleloom.host.cache import CACHE
+from pack.styleloom.host.sampling import from_references
 
 STEPS = 4
 

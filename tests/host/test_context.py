@@ -19,7 +19,7 @@ from pack.styleloom.context.caption import tidy
 from pack.styleloom.context.music import Tagger
 from pack.styleloom.context.music_labels import parse_labels
 from pack.styleloom.context.speech import spoken_words
-from pack.styleloom.host import models
+from pack.styleloom.host.helpers import models
 
 SENTENCE = "a lighthouse stands on a cliff above the sea"
 

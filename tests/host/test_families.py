@@ -16,8 +16,8 @@ from devtools import random_models
 from devtools.random_models import FLUX, SD15, SDXL, Text, denoiser
 from devtools.session import run
 from devtools.studio import Studio, references
-from pack.styleloom.align.settings import BALANCED
-from pack.styleloom.host.families import adapter_for
+from pack.styleloom.host.families.table import adapter_for
+from pack.styleloom.style.settings import BALANCED
 
 SMALL_FLUX = FLUX | {
     "hidden_size": 64,

@@ -15,8 +15,8 @@ from devtools.rehearsal import toy_controlnet
 from devtools.session import run
 from devtools.studio import Studio, references
 from devtools.studio import toy as load_toy
-from pack.styleloom.align.settings import PRESETS
 from pack.styleloom.host.cache import CACHE
+from pack.styleloom.style.settings import PRESETS
 
 
 def quick(studio, model, **options):

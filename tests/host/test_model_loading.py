@@ -14,7 +14,7 @@ from devtools import small_models
 from devtools.bootstrap import MODELS
 from pack.styleloom.context.music import Tagger
 from pack.styleloom.context.tone import ToneReader
-from pack.styleloom.host import model_files, models
+from pack.styleloom.host.helpers import model_files, models
 from pack.styleloom.score.embed import Dino
 
 

@@ -10,8 +10,8 @@ from devtools.bootstrap import ROOT
 from devtools.release import RELEASED, interface
 from devtools.session import NODES
 from devtools.templates import TEMPLATES, paths
-from pack.styleloom.align import style_file
-from pack.styleloom.align.references import originals
+from pack.styleloom.style import style_file
+from pack.styleloom.style.references import originals
 
 releases = pytest.mark.parametrize("release", sorted(RELEASED.iterdir()), ids=lambda folder: folder.name)
 

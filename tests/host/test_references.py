@@ -10,8 +10,8 @@ from devtools import random_models
 from devtools.session import run
 from devtools.studio import references
 from pack.styleloom.align.bank import Recorder
-from pack.styleloom.align.references import originals
-from pack.styleloom.host import latents
+from pack.styleloom.host.pictures import latents
+from pack.styleloom.style.references import originals
 
 
 def quick(studio, chain, **controls):

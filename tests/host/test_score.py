@@ -10,7 +10,7 @@ from devtools.bootstrap import MODELS
 from devtools.demo import as_picture
 from devtools.session import run
 from devtools.studio import other_subjects, references, scenes
-from pack.styleloom.host import models
+from pack.styleloom.host.helpers import models
 from pack.styleloom.score import sheet
 from pack.styleloom.score.embed import BATCH, Dino
 

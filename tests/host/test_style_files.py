@@ -9,7 +9,7 @@ from safetensors.torch import load_file, save_file
 
 from devtools.session import run
 from devtools.studio import references, toy
-from pack.styleloom.align.references import originals
+from pack.styleloom.style.references import originals
 
 
 @pytest.fixture(autouse=True)

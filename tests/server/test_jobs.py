@@ -20,7 +20,7 @@ from devtools.rehearsal import rehearse
 from devtools.server import JobError
 from devtools.studio import scenes, verdicts
 from devtools.templates import TEMPLATES, one_reference, paths
-from pack.styleloom.align.style_file import read
+from pack.styleloom.style.style_file import read
 from toy.world import SUBJECTS
 
 SPACES = itertools.count(1)

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from pack.styleloom.align.attention import normalise, shared_attention
 from pack.styleloom.align.bank import Mix, Part, Recorder
 from pack.styleloom.align.rope import Turns, attend_without_positions
-from pack.styleloom.align.settings import Effect, Settings
 from pack.styleloom.align.statistics import append_stand_in, group_moments
+from pack.styleloom.style.settings import Effect, Settings
 
 CPU = torch.device("cpu")
 

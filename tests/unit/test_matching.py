@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from pack.styleloom.align import matching
 from pack.styleloom.align.bank import Features, Mix, Part, Recording
-from pack.styleloom.align.settings import Effect
 from pack.styleloom.align.statistics import token_moments
+from pack.styleloom.style.settings import Effect
 
 seeds = st.integers(0, 999)
 proportions = st.lists(st.floats(0.05, 1), min_size=2, max_size=5).map(lambda raw: [w / sum(raw) for w in raw])

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pack.styleloom.align.prompts import MAX_PROMPTS, parse
+from pack.styleloom.prompts import MAX_PROMPTS, parse
 
 lines = st.lists(
     st.text("abc é猫(),:", min_size=1).map(lambda s: " ".join(s.split())).filter(bool), min_size=1, max_size=8

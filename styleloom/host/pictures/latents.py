@@ -9,10 +9,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..align.blend import blend
-from ..align.pictures import Picture, cells_kept, resize
-from ..align.references import Blend, active
-from .cache import CACHE
+from ...style.blend import blend
+from ...style.pictures import Picture, cells_kept, resize
+from ...style.references import Blend, active
+from ..cache import CACHE
 
 LOOKALIKES = {
     "SD 1.x or 2.x": comfy.latent_formats.SD15,

@@ -4,11 +4,11 @@ from typing import Any
 
 from torch import Tensor
 
-from ..align.bank import Mix, Part, Recorder
-from ..align.settings import BALANCED, Effect
+from ...align.bank import Mix, Part, Recorder
+from ...style.settings import BALANCED, Effect
+from ..families.table import adapter_for
+from ..sets.passes import Call, Pass
 from . import job, taps
-from .batches import Call, Pass
-from .families import adapter_for
 
 
 def usual_preset(model: Any) -> str:

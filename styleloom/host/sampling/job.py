@@ -11,12 +11,12 @@ import torch
 from comfy.patcher_extension import WrappersMP, add_wrapper_with_key
 from torch import Tensor
 
-from ..align.settings import Effect
-from ..align.statistics import channel_means
-from . import batches
-from .batches import Call, Pass
-from .families import Adapter, adapter_for
-from .item_noise import with_item_noise
+from ...align.statistics import channel_means
+from ...style.settings import Effect
+from ..families.table import Adapter, adapter_for
+from ..sets import passes as batches
+from ..sets.item_noise import with_item_noise
+from ..sets.passes import Call, Pass
 from .taps import Styling, Tap
 
 KEY = "styleloom"

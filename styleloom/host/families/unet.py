@@ -7,9 +7,9 @@ from typing import Any
 import comfy.ldm.modules.attention as host_attention
 from torch import Tensor
 
-from ..align.settings import Settings
-from .batches import Call
-from .taps import Site, Tap, group_norms
+from ...style.settings import Settings
+from ..sampling.taps import Site, Tap, group_norms
+from ..sets.passes import Call
 
 Layer = tuple[str, int, int]
 

@@ -13,7 +13,7 @@ import comfy.utils
 import torch
 from torch import Tensor
 
-from .cache import CACHE
+from ..cache import CACHE
 
 Conditioning = list[list[Any]]
 

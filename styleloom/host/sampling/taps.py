@@ -9,9 +9,9 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor
 
-from ..align.attention import Attend, normalise, shared_attention
-from ..align.bank import Mix, Recorder
-from ..align.statistics import append_stand_in
+from ...align.attention import Attend, normalise, shared_attention
+from ...align.bank import Mix, Recorder
+from ...align.statistics import append_stand_in
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,16 @@ from typing import Any
 
 from torch import Tensor
 
-from ..align.bank import Mix, Part, Recording
-from ..align.pictures import working_size
-from ..align.references import References, active
-from ..align.settings import Effect
-from ..align.statistics import channel_means, weighted_sum
-from . import job, latents, text
-from .batches import Call, Pass
-from .families import adapter_for
+from ...align.bank import Mix, Part, Recording
+from ...align.statistics import channel_means, weighted_sum
+from ...style.pictures import working_size
+from ...style.references import References, active
+from ...style.settings import Effect
+from ..families.table import adapter_for
+from ..pictures import latents
+from ..sets import text
+from ..sets.passes import Call, Pass
+from . import job
 from .reference_pass import ReferencePass
 from .taps import Styling, Tap
 

@@ -16,14 +16,15 @@ from comfy.patcher_extension import WrappersMP
 from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
-from ..align.bank import Recorder, Recording
-from ..align.inversion import Trajectory, invert
-from ..align.pictures import digest
-from . import taps, text
-from .batches import Call
-from .cache import CACHE
+from ...align.bank import Recorder, Recording
+from ...align.inversion import Trajectory, invert
+from ...style.pictures import digest
+from ..cache import CACHE
+from ..pictures.latents import Encoded
+from ..sets import text
+from ..sets.passes import Call
+from . import taps
 from .job import BYPASSED, KEY, Run
-from .latents import Encoded
 
 Conds = list[dict[str, Any]]
 

@@ -9,10 +9,10 @@ from typing import Any
 
 from torch import Tensor
 
-from ..align.rope import Turns, attend_without_positions
-from ..align.settings import Settings
-from .batches import Call
-from .taps import Site, Tap
+from ...align.rope import Turns, attend_without_positions
+from ...style.settings import Settings
+from ..sampling.taps import Site, Tap
+from ..sets.passes import Call
 
 LAST_SHARE_OF_DEPTH = {"late": 0.25, "decoder": 1 / 3, "all": 1.0}
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from comfy.ldm.modules.diffusionmodules.openaimodel import UNetModel
 
-from ..align.settings import Settings
+from ...style.settings import Settings
 from .transformer import Layout, Transformer
 from .unet import UNet
 

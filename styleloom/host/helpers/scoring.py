@@ -5,12 +5,12 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from ..align.pictures import Picture
-from ..align.references import References, normalised, originals
-from ..score import copies, metrics
-from ..score.embed import Clip, Dino, Embeddings
+from ...score import copies, metrics
+from ...score.embed import Clip, Dino, Embeddings
+from ...style.pictures import Picture
+from ...style.references import References, normalised, originals
+from ..cache import CACHE
 from . import models
-from .cache import CACHE
 
 
 def pictures_of(references: References) -> list[Picture]:

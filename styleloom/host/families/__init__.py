@@ -1,0 +1,1 @@
+"""The supported models, and the way to each one's attention."""

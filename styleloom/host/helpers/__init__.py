@@ -1,0 +1,1 @@
+"""The helper models for captions, sound and scores."""

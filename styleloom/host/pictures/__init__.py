@@ -1,0 +1,1 @@
+"""Pictures and style files on their way in and out."""

@@ -1,0 +1,1 @@
+"""A styled run of a sampler."""

@@ -1,0 +1,1 @@
+"""What a style is: references, a recipe and the file that keeps them."""
