@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from pack.styleloom.style import style_file
-from pack.styleloom.style.settings import PRESETS
+from pack.styleloom.style.settings import Settings
 
 from .bootstrap import ROOT
 from .session import NODES, run
@@ -45,4 +45,4 @@ if __name__ == "__main__":
     (chain,) = run(
         "StyleloomReference", image=pictures[2:], mask=torch.ones(1, 32, 32).tril(), famous=True, references=blend
     )
-    style_file.write(RELEASED / version / "style.safetensors", style_file.Style(chain, PRESETS["subtle"]), False)
+    style_file.write(RELEASED / version / "style.safetensors", style_file.Style(chain, Settings("subtle")), False)

@@ -6,6 +6,8 @@ import { shareOf } from "./shares.js";
 // The height of each node's panel. devtools/graph.py reads these lines to lay out the templates.
 const PANELS = {
   StyleloomReference: 36,
+  StyleloomApply: 52,
+  StyleloomAlignBatch: 52,
   StyleloomLoadStyle: 80,
   StyleloomSaveStyle: 36,
   StyleloomCaption: 70,

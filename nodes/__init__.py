@@ -6,10 +6,12 @@ from .apply import StyleloomAlignBatch, StyleloomApply
 from .blend import StyleloomBlend
 from .caption import StyleloomCaption
 from .compose import StyleloomComposePrompt
+from .palette import StyleloomPalette
 from .prompt_set import StyleloomPromptSet
 from .reference import StyleloomReference
+from .restyle import StyleloomRestyle
 from .score import StyleloomScore
-from .settings import StyleloomSettings
+from .settings import StyleloomAdjust, StyleloomSettings
 from .sound import StyleloomMusicTags, StyleloomTranscribe, StyleloomVoiceTone
 from .style_file import StyleloomLoadStyle, StyleloomSaveStyle
 from .sweep import StyleloomSweepSheet, StyleloomWeightSweep
@@ -20,9 +22,12 @@ class Styleloom(ComfyExtension):
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
         return [
             StyleloomReference,
+            StyleloomPalette,
             StyleloomBlend,
             StyleloomApply,
+            StyleloomRestyle,
             StyleloomAlignBatch,
+            StyleloomAdjust,
             StyleloomSettings,
             StyleloomPromptSet,
             StyleloomCaption,

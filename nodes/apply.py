@@ -2,13 +2,14 @@ from typing import Any
 
 from comfy_api.latest import io
 
+from ..styleloom.host.families.table import NAMES
 from ..styleloom.host.sampling import from_batch, from_references
+from ..styleloom.host.sampling.run import Setup
 from ..styleloom.style.references import References
-from ..styleloom.style.settings import PRESETS, Effect, Settings
+from ..styleloom.style.settings import Effect, Settings
 from . import sockets
 
-AUTO = "auto"
-MODEL_TOOLTIP = "An SD 1.x, SD 2.x, SDXL, Flux, Flux.2, Chroma, Qwen-Image or Z-Image model."
+MODEL_TOOLTIP = f"An {NAMES} model."
 
 
 class StyleloomApply(io.ComfyNode):
@@ -24,14 +25,18 @@ class StyleloomApply(io.ComfyNode):
                 io.Clip.Input("clip", tooltip="The model's text encoder, for the references' captions."),
                 io.Vae.Input("vae", tooltip="The model's VAE, to encode the references."),
                 sockets.References.Input("references", tooltip="From Styleloom Reference, Blend or Load Style."),
-                *sockets.effect_inputs("balanced"),
+                *sockets.effect_inputs(),
             ],
             outputs=[io.Model.Output()],
         )
 
     @classmethod
-    def execute(cls, model: Any, clip: Any, vae: Any, references: References, **controls: Any) -> io.NodeOutput:
-        return io.NodeOutput(from_references.apply(model, clip, vae, references, effect(**controls)))
+    def execute(
+        cls, model: Any, clip: Any, vae: Any, references: References, preset: str, **controls: Any
+    ) -> io.NodeOutput:
+        effect = _effect(preset, **controls)
+        styled = from_references.apply(model, clip, vae, references, effect)
+        return sockets.shown(styled, text=_summary(model, effect, preset))
 
 
 class StyleloomAlignBatch(io.ComfyNode):
@@ -44,16 +49,27 @@ class StyleloomAlignBatch(io.ComfyNode):
             description="With no reference picture: every picture of a batch takes the style of the first.",
             inputs=[
                 io.Model.Input("model", tooltip=MODEL_TOOLTIP),
-                *sockets.effect_inputs(AUTO, " auto is paper on a UNet and balanced on a transformer."),
+                *sockets.effect_inputs(),
             ],
             outputs=[io.Model.Output()],
         )
 
     @classmethod
     def execute(cls, model: Any, preset: str, **controls: Any) -> io.NodeOutput:
-        preset = from_batch.usual_preset(model) if preset == AUTO else preset
-        return io.NodeOutput(from_batch.align(model, effect(preset, **controls)))
+        effect = _effect(preset, **controls)
+        return sockets.shown(from_batch.align(model, effect), text=_summary(model, effect, preset))
 
 
-def effect(preset: str, settings: Settings | None = None, **controls: float) -> Effect:
-    return Effect(settings or PRESETS[preset], **controls)
+def _effect(preset: str, settings: Settings | None = None, **controls: Any) -> Effect:
+    return Effect((settings or Settings()).on(preset), **controls)
+
+
+def _summary(model: Any, effect: Effect, preset: str) -> str:
+    """Which recipe runs, for the canvas."""
+    if effect.strength == 0:
+        return "No style: strength is 0"
+    setup, settings = Setup.of(model, effect), effect.settings
+    lines = [f"{settings.preset}: {setup.recipe.name} on {setup.family.name}, {len(setup.adapter.layers)} layers"]
+    if settings.preset != preset:
+        lines.append(f"from `settings`, in place of {preset}")
+    return "\n".join(lines + settings.describe_changes(setup.recipe))

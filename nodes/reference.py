@@ -3,7 +3,8 @@ from torch import Tensor
 
 from ..styleloom.host.pictures import load_image
 from ..styleloom.style import pictures
-from ..styleloom.style.references import Reference, References, chain, check_count
+from ..styleloom.style.references import EVERYTHING, TAKES, Reference, References, chain, check_count
+from ..styleloom.style.regions import Region
 from . import sockets
 
 
@@ -36,6 +37,15 @@ class StyleloomReference(io.ComfyNode):
                     "mask", optional=True, tooltip="White marks the part to learn from. The rest is ignored."
                 ),
                 sockets.References.Input("references", optional=True, tooltip="Earlier references to add this one to."),
+                sockets.region_input(),
+                io.Combo.Input(
+                    "take",
+                    options=list(TAKES),
+                    default=EVERYTHING,
+                    optional=True,
+                    tooltip="marks takes the brushwork, in the colours of the other references or else of the prompt. "
+                    "colours takes only the palette.",
+                ),
             ],
             outputs=[sockets.References.Output(display_name="references")],
             hidden=[io.Hidden.prompt, io.Hidden.unique_id],
@@ -50,6 +60,8 @@ class StyleloomReference(io.ComfyNode):
         famous: bool = False,
         mask: Tensor | None = None,
         references: References | None = None,
+        region: Tensor | None = None,
+        take: str = EVERYTHING,
     ) -> io.NodeOutput:
         check_count(len(image))
         if cls.hidden and cls.hidden.prompt:
@@ -57,8 +69,7 @@ class StyleloomReference(io.ComfyNode):
         masks = [None] if mask is None else list(mask.reshape(-1, *mask.shape[-2:]))
         if len(masks) not in (1, len(image)):
             raise ValueError(f"`mask` has {len(masks)} masks for {len(image)} pictures. Give one, or one for each.")
-        added = [
-            Reference(pictures.prepare(one, masks[i % len(masks)]), weight / len(image), caption.strip(), float(famous))
-            for i, one in enumerate(image)
-        ]
+        sources = (pictures.prepare(one, masks[index % len(masks)]) for index, one in enumerate(image))
+        where = None if region is None else Region.of(region)
+        added = [Reference(one, weight / len(image), caption.strip(), float(famous), take, where) for one in sources]
         return io.NodeOutput(chain(references, added))

@@ -4,15 +4,18 @@ from typing import Any
 
 from comfy_api.latest import io
 
-from ..styleloom.style.settings import PRESETS
+from ..styleloom.style.recipes import AUTO, PRESET_NAMES
 
 CATEGORY = "Styleloom"
 References = io.Custom("STYLELOOM_REFERENCES")
 Settings = io.Custom("STYLELOOM_SETTINGS")
 
 
-def effect_inputs(preset: str, about: str = "") -> list[Any]:
-    """`preset` is the default. It may be a choice of the node's own, which `about` explains."""
+def preset_input(tooltip: str) -> Any:
+    return io.Combo.Input("preset", options=list(PRESET_NAMES), default=AUTO, tooltip=tooltip)
+
+
+def effect_inputs() -> list[Any]:
     return [
         io.Float.Input(
             "strength",
@@ -20,14 +23,11 @@ def effect_inputs(preset: str, about: str = "") -> list[Any]:
             min=0.0,
             max=4.0,
             step=0.05,
-            tooltip="0 is exactly the unstyled picture and 1 the preset. Above 1, only attention to the style grows.",
+            tooltip="0 is exactly the unstyled picture and 1 the preset. Above 1, the style is exaggerated.",
         ),
-        io.Combo.Input(
-            "preset",
-            options=list(dict.fromkeys([*PRESETS, preset])),
-            default=preset,
-            tooltip="balanced is fast; strong shares more layers; subtle keeps more of the model's own look; "
-            f"paper is the poster's method for UNets and costs about three plain jobs.{about}",
+        preset_input(
+            "auto is the method that is known to work on this kind of model. balanced is our own and the fastest; "
+            "strong and subtle vary it. paper is the poster's method for UNets and costs about three plain jobs."
         ),
         io.Float.Input(
             "colour",
@@ -54,12 +54,25 @@ def effect_inputs(preset: str, about: str = "") -> list[Any]:
             step=0.01,
             tooltip="Where in the noise schedule the style ends: 1 is the finished picture.",
         ),
-        Settings.Input("settings", optional=True, tooltip="Fine controls. When connected, they replace the preset."),
+        Settings.Input(
+            "settings",
+            optional=True,
+            tooltip="From Adjust, they change the preset. From Settings or Load Style, they replace it.",
+        ),
     ]
 
 
 def weight_input(tooltip: str) -> Any:
     return io.Float.Input("weight", default=1.0, min=0.0, max=1000.0, step=0.05, tooltip=tooltip)
+
+
+def region_input() -> Any:
+    return io.Mask.Input(
+        "region",
+        optional=True,
+        tooltip="White marks where in the result this style acts, and grey blends. References with no region fill "
+        "the rest; what none covers stays unstyled.",
+    )
 
 
 def model_input(default: str, kind: str, name: str = "model", optional: bool = False) -> Any:

@@ -2,11 +2,13 @@ from dataclasses import replace
 from typing import Any
 
 from comfy_api.latest import io
+from torch import Tensor
 
 from ..styleloom.host.pictures import style_folder
 from ..styleloom.style import style_file
 from ..styleloom.style.references import References, chain, normalised, originals
-from ..styleloom.style.settings import PRESETS, Settings
+from ..styleloom.style.regions import Region
+from ..styleloom.style.settings import Settings
 from . import sockets
 
 
@@ -21,9 +23,7 @@ class StyleloomSaveStyle(io.ComfyNode):
             inputs=[
                 sockets.References.Input("references", tooltip="Saved with their masks, captions and weights."),
                 io.String.Input("name", default="my style", tooltip="The file's name, with no folder."),
-                io.Combo.Input(
-                    "preset", options=list(PRESETS), tooltip="Its settings are saved, unless `settings` is connected."
-                ),
+                sockets.preset_input("Saved with the style. `settings` change or replace it, as on Apply."),
                 io.Boolean.Input("overwrite", default=False, tooltip="Replace a different style that has this name."),
                 sockets.Settings.Input("settings", optional=True, tooltip="Fine controls to save."),
             ],
@@ -43,7 +43,7 @@ class StyleloomSaveStyle(io.ComfyNode):
         cls, references: References, name: str, preset: str, overwrite: bool, settings: Settings | None = None
     ) -> io.NodeOutput:
         normalised(references)  # a style with no weight could never be used
-        path, style = style_folder.path_of(name), style_file.Style(references, settings or PRESETS[preset])
+        path, style = style_folder.path_of(name), style_file.Style(references, (settings or Settings()).on(preset))
         style_file.write(path, style, overwrite)
         return sockets.shown(references, style.settings, text=f"Saved {path.name}")
 
@@ -64,6 +64,7 @@ class StyleloomLoadStyle(io.ComfyNode):
                 sockets.References.Input(
                     "references", optional=True, tooltip="Earlier references to add this style to."
                 ),
+                sockets.region_input(),
             ],
             outputs=[
                 sockets.References.Output(display_name="references"),
@@ -81,11 +82,16 @@ class StyleloomLoadStyle(io.ComfyNode):
         return _stamp(name)
 
     @classmethod
-    def execute(cls, name: str, weight: float, references: References | None = None) -> io.NodeOutput:
+    def execute(
+        cls, name: str, weight: float, references: References | None = None, region: Tensor | None = None
+    ) -> io.NodeOutput:
         if not (path := style_folder.path_of(name)).is_file():
             raise FileNotFoundError(f"`name` is {name!r}, and there is no such style. Put the file in {path.parent}.")
         style = style_file.read(path)
-        weighted = (replace(one, weight=one.weight * weight) for one in normalised(style.references))
+        weighted = [replace(one, weight=one.weight * weight) for one in normalised(style.references)]
+        if region is not None:
+            where = Region.of(region)
+            weighted = [replace(one, region=one.region.within(where) if one.region else where) for one in weighted]
         lines = [f"{one.weight:.0%} {one.caption}".strip() for one in originals(normalised(style.references))]
         return sockets.shown(chain(references, weighted), style.settings, text="\n".join(lines))
 

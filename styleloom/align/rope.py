@@ -1,91 +1,62 @@
-"""Shared attention among image tokens in a transformer with rotary positions and joint text tokens."""
+"""Rotary positions: putting them on a picture's tokens, taking them off, and weighing their frequencies."""
 
-from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 import torch
-import torch.nn.functional as F
+from einops import rearrange
 from torch import Tensor
 
-from .attention import Attend
-
-MaskedAttend = Callable[[Tensor, Tensor, Tensor, Tensor | None], Tensor]
+from ..style.recipes import Recipe
 
 
 @dataclass(frozen=True)
-class Turns:
-    """The image tokens' rotations as complex numbers, [batch, tokens, 1, width / 2], their inverses and their mean."""
+class Rotation:
+    """Turns each pair of channels. `cos` and `sin` are [tokens or 1, 1, width] in fp32, and `sin` carries the signs.
 
-    forth: Tensor
-    back: Tensor
-    mean: Tensor
+    A pair is two neighbouring channels or, with `split_half`, one from each half of the head.
+    """
+
+    cos: Tensor
+    sin: Tensor
+    split_half: bool = False
 
     @staticmethod
-    def of(table: Tensor) -> "Turns":
-        """From 2 x 2 rotations, [batch, tokens, width / 2, 2, 2]."""
-        forth = torch.view_as_complex(table[..., 0].float().contiguous())[:, :, None]
-        return Turns(forth, forth.conj_physical(), forth.mean(1, keepdim=True))
+    def of(matrices: Tensor, split_half: bool = False) -> "Rotation":
+        """From [tokens, pairs, 2, 2]."""
+        layout = "token pair part -> token 1 " + ("(part pair)" if split_half else "(pair part)")
+        matrices = matrices.float()
+        on_diagonal, off_diagonal = (x.diagonal(dim1=-2, dim2=-1) for x in (matrices, matrices.flip(-1)))
+        return Rotation(rearrange(on_diagonal, layout), rearrange(off_diagonal, layout), split_half)
+
+    def __call__(self, x: Tensor) -> Tensor:
+        """`x` is [batch, tokens, heads, width]."""
+        pairs, axis = ((2, -1), -2) if self.split_half else ((-1, 2), -1)
+        partners = x.unflatten(-1, pairs).flip(axis).flatten(-2)
+        return (x * self.cos).addcmul_(partners, self.sin).to(x.dtype)
+
+    @cached_property
+    def inverse(self) -> "Rotation":
+        return Rotation(self.cos, -self.sin, self.split_half)
+
+    @cached_property
+    def mean(self) -> "Rotation":
+        """Fast frequencies cancel in it and slow ones stay, so a key turned by it is found alike from anywhere."""
+        return Rotation(self.cos.mean(0, keepdim=True), self.sin.mean(0, keepdim=True), self.split_half)
 
 
-def _rotated(x: Tensor, turns: Tensor) -> Tensor:
-    """In fp32. `x` is [batch, tokens, heads, width]; neighbouring channels make a pair."""
-    pairs = torch.view_as_complex(x.float().contiguous().unflatten(-1, (-1, 2)))
-    return torch.view_as_real(pairs * turns).flatten(-2)
-
-
-def attend_without_positions(
-    qkv: list[Tensor],
-    mask: Tensor | None,
-    image: slice,
-    turns: Turns,
-    share: Callable[[list[Tensor], Attend], Tensor],
-    attend: MaskedAttend,
-    unrotated: Collection[int],
+@lru_cache(maxsize=4)
+def band_scales(
+    axes: tuple[int, ...], recipe: Recipe, progress: float, device: torch.device, dtype: torch.dtype
 ) -> Tensor:
-    """Attention over a joint sequence, in which `share` sees the `image` tokens alone.
+    """A factor for each channel of a head: the high scale at an axis's fastest pair, the low one at its slowest.
 
-    `qkv` is already rotated. That is undone for `share` in queries (0) and keys (1), if `unrotated` names them. Keys
-    that `share` appends are given the mean of all the image's rotations. Fast bands cancel in that mean and slow ones
-    stay, so such a key is found by its content from anywhere, and no picture can copy a reference in place. Other
-    tokens never see those keys.
+    `axes` are the axes' widths. Channels count as neighbouring pairs whatever the model's own layout, because the
+    published scales for Anima, whose pairs are split, were tuned so.
     """
-    q, k, v = qkv
-    own, width = image.stop - image.start, q.shape[-1]
-
-    def attend_image(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-        lent, total = keys.shape[1] - own, k.shape[1]
-        keys, values = (
-            torch.cat((F.pad(_without(whole, image), (0, part.shape[-1] - width)), part), 1)
-            for whole, part in ((k, keys), (v, values))
-        )
-        if lent:
-            _turn(keys[:, total:, :, :width], turns.mean)
-        if 1 in unrotated:
-            _turn(keys[:, total - own : total, :, :width], turns.forth)
-        if 0 in unrotated:
-            _turn(queries[..., :width], turns.forth)  # a copy: undoing the rotation made it
-        return attend(queries, keys, values, None if mask is None else _image_mask(mask, image, lent))
-
-    seen = [
-        _rotated(x[:, image], turns.back).to(x.dtype) if role in unrotated else x[:, image]
-        for role, x in enumerate((q, k))
-    ]
-    shared = share([*seen, v[:, image]], attend_image)
-    rows = mask if mask is None or mask.shape[-2] == 1 else _without(mask.movedim(-2, 1), image).movedim(1, -2)
-    others = attend(_without(q, image), k, v, rows)
-    return torch.cat((others[:, : image.start], shared, others[:, image.start :]), 1)
-
-
-def _turn(x: Tensor, turns: Tensor) -> None:
-    x.copy_(_rotated(x, turns))
-
-
-def _without(x: Tensor, image: slice) -> Tensor:
-    return x[:, : image.start] if image.stop == x.shape[1] else torch.cat((x[:, : image.start], x[:, image.stop :]), 1)
-
-
-def _image_mask(mask: Tensor, image: slice, lent: int) -> Tensor:
-    """The image's rows of `mask`, [batch, ..., 1 or tokens, tokens], for keys in the order others, image, lent."""
-    rows = mask if mask.shape[-2] == 1 else mask[..., image, :]
-    columns = torch.cat((rows[..., : image.start], rows[..., image.stop :], rows[..., image]), -1)
-    return F.pad(columns, (0, lent), value=mask.dtype == torch.bool)
+    high = recipe.high_start + (recipe.high_end - recipe.high_start) * progress
+    low = recipe.low_start + (recipe.low_end - recipe.low_start) * progress
+    slowness = [torch.linspace(0, 1, width // 2) for width in axes]
+    if recipe.flat_first_axis:
+        slowness[0].fill_(1)
+    return (high + (low - high) * torch.cat(slowness) ** recipe.beta).repeat_interleave(2).to(device, dtype)

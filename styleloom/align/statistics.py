@@ -2,12 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, reduce
+from functools import cache, lru_cache, reduce
 
 import torch
 from torch import Tensor
-
-EPSILON = 1e-5
 
 
 @dataclass(frozen=True)
@@ -21,16 +19,21 @@ class Moments:
         return Moments(change(self.mean), change(self.std))
 
 
-def token_moments(x: Tensor) -> Moments:
-    """`x` is [batch, tokens, ...]; the result is [batch, 1, ...]. Unbiased, as in StyleAligned."""
-    std, mean = torch.std_mean(x, dim=1, keepdim=True, correction=int(x.shape[1] > 1))
+def token_moments(x: Tensor, epsilon: float, where: Tensor | None = None) -> Moments:
+    """`x` is [batch, tokens, ...]; the result is [batch, 1, ...]. `where`, [batch or 1, tokens], weighs the tokens."""
+    if where is None:
+        std, mean = torch.std_mean(x, dim=1, keepdim=True, correction=int(x.shape[1] > 1))
+    else:
+        weights = (where / where.sum(1, keepdim=True).clamp_min(1e-12)).view(*where.shape, *[1] * (x.ndim - 2))
+        mean = (x * weights).sum(1, keepdim=True)
+        std, mean = ((x - mean).square() * weights).sum(1, keepdim=True).sqrt().to(x.dtype), mean.to(x.dtype)
     # sqrt(variance + epsilon) as a hypotenuse: the variance itself overflows fp16.
-    return Moments(mean, torch.hypot(std, _floor(x.device, x.dtype)))
+    return Moments(mean, torch.hypot(std, _constant(epsilon**0.5, x.device, x.dtype)))
 
 
 @cache
-def _floor(device: torch.device, dtype: torch.dtype) -> Tensor:
-    return torch.tensor(EPSILON**0.5, device=device, dtype=dtype)
+def _constant(value: float, device: torch.device, dtype: torch.dtype) -> Tensor:
+    return torch.tensor(value, device=device, dtype=dtype)
 
 
 def weighted_sum(tensors: Sequence[Tensor], weights: Sequence[float]) -> Tensor:
@@ -44,12 +47,12 @@ def mix_moments(parts: Sequence[Moments], weights: Sequence[float]) -> Moments:
     return Moments(weighted_sum([p.mean for p in parts], weights), weighted_sum([p.std for p in parts], weights))
 
 
-def adain(x: Tensor, target: Moments, amount: float = 1.0) -> Tensor:
+def adain(x: Tensor, target: Moments, amount: float | Tensor, epsilon: float, where: Tensor | None = None) -> Tensor:
     """`x` is [batch, tokens, ...] and `target` [groups, 1, ...]; each group is a run of rows of the batch."""
-    own = token_moments(x)
+    own = token_moments(x, epsilon, where)
     standard = (x - own.mean).div_(own.std).unflatten(0, (len(target.mean), -1))
     moved = torch.addcmul(target.mean[:, None], standard, target.std[:, None]).flatten(0, 1)
-    return moved if amount == 1 else torch.lerp(x, moved, amount)
+    return moved if not isinstance(amount, Tensor) and amount == 1 else torch.lerp(x, moved, amount)
 
 
 def group_moments(x: Tensor, groups: int, kept: Tensor | None = None) -> Moments:
@@ -59,22 +62,19 @@ def group_moments(x: Tensor, groups: int, kept: Tensor | None = None) -> Moments
     return Moments(mean, std)
 
 
-def append_stand_in(x: Tensor, reference: Moments, pattern: Tensor) -> Tensor:
+def append_stand_in(x: Tensor, reference: Moments) -> Tensor:
     """`x` as [batch, channels, positions], followed by filler that has the reference's group statistics.
 
-    A stock GroupNorm on the result pools both, so its weights are never touched. `pattern` has mean 0 and
-    deviation 1, and its length is the number of positions that the reference counts for.
+    A stock GroupNorm on the result pools both, so its weights are never touched.
     """
+    pattern = _unit_pattern(round(x.shape[2:].numel() / 2), x.device, x.dtype)
     rows, groups = reference.mean.shape[:2]
     filler = torch.addcmul(reference.mean, reference.std, pattern)[:, None, :, None]
     x = x.reshape(rows, len(x) // rows, groups, x.shape[1] // groups, -1)
     return torch.cat((x, filler.expand(*x.shape[:-1], -1)), -1).flatten(2, 3).flatten(0, 1)
 
 
-def channel_means(latent: Tensor, weights: Tensor | None = None) -> Tensor:
-    """`latent` is [batch, channels, ...]; `weights` broadcasts against it and says where to look."""
-    axes = tuple(range(2, latent.ndim))
-    if weights is None:
-        return latent.mean(axes, keepdim=True)
-    weights = weights.expand_as(latent)
-    return (latent * weights).sum(axes, keepdim=True) / weights.sum(axes, keepdim=True).clamp_min(1e-6)
+@lru_cache(maxsize=16)
+def _unit_pattern(pairs: int, device: torch.device, dtype: torch.dtype) -> Tensor:
+    """Numbers with mean 0 and deviation 1."""
+    return torch.tensor([-1.0, 1.0], dtype=dtype).repeat_interleave(pairs).to(device)

@@ -43,10 +43,7 @@ def prepare(image: Tensor, mask: Tensor | None = None) -> Picture:
 
     What the alpha or the mask hides is overwritten before any scaling, so none of it can reach the model.
     """
-    image = image.float().cpu()
-    if image.shape[-1] in (2, 4):
-        image = _flatten(image[..., :-1], image[..., -1:])
-    image = image.expand(-1, -1, 3)
+    image = opaque(image)
     if mask is not None:
         if not mask.max() > 0:
             raise ValueError(
@@ -63,7 +60,15 @@ def prepare(image: Tensor, mask: Tensor | None = None) -> Picture:
     return Picture(image.contiguous(), cells_kept(mask, tuple(image.shape[:2])))
 
 
-def working_size(aspect: float, side: int) -> tuple[int, int]:
+def opaque(image: Tensor) -> Tensor:
+    """[height, width, 3], from grey or RGB with or without alpha."""
+    image = image.float().cpu()
+    if image.shape[-1] in (2, 4):
+        image = _flatten(image[..., :-1], image[..., -1:])
+    return image.expand(-1, -1, 3)
+
+
+def working_size(aspect: float, side: float) -> tuple[int, int]:
     """Height and width with about the area of a square of `side`."""
     widest = max(1.0, side / MIN_SIDE)
     stretch = min(max(math.sqrt(aspect), 1 / widest), widest)

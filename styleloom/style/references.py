@@ -5,8 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from .pictures import Picture
+from .regions import Region
 
 MAX_REFERENCES = 64
+TAKES = EVERYTHING, MARKS, COLOURS = "everything", "marks", "colours"
 
 
 @dataclass(frozen=True)
@@ -31,10 +33,14 @@ class Reference:
     weight: float = 1.0
     caption: str = ""
     famous: float = 0.0
+    take: str = EVERYTHING
+    region: Region | None = None
 
     def __post_init__(self) -> None:
         if not 0 <= self.weight < math.inf:
             raise ValueError(f"`weight` is {self.weight}. Use 0 or more; 0 leaves the reference out.")
+        if self.take not in TAKES:
+            raise ValueError(f"`take` is {self.take!r}. Choose one of: {', '.join(TAKES)}.")
 
 
 References = tuple[Reference, ...]
@@ -62,7 +68,12 @@ def normalised(references: References) -> References:
 def active(references: References) -> References:
     """Those that count, normalised, in an order that does not depend on how they were chained."""
     counted = (reference for reference in normalised(references) if reference.weight > 0)
-    return tuple(sorted(counted, key=lambda r: (r.source.digest, r.weight, r.caption, r.famous)))
+    return tuple(sorted(counted, key=_order))
+
+
+def _order(reference: Reference) -> tuple[str | float, ...]:
+    region = reference.region.digest if reference.region else ""
+    return reference.source.digest, reference.weight, reference.caption, reference.famous, reference.take, region
 
 
 def originals(references: References) -> References:
@@ -79,10 +90,17 @@ def originals(references: References) -> References:
 def blended(references: References, method: str) -> Reference:
     """One reference that weighs as much as all its parts."""
     parts = active(references)
+    if len({(part.take, part.region) for part in parts}) > 1:
+        raise ValueError(
+            "The `references` of a blend differ in `take` or `region`. Blend those that agree, and chain the others "
+            "after the blend."
+        )
     captions = dict.fromkeys(part.caption for part in sorted(parts, key=lambda part: -part.weight) if part.caption)
     return Reference(
         Blend(normalised(references), method),
         math.fsum(reference.weight for reference in references),
         " and ".join(captions),
         math.fsum(part.weight * part.famous for part in parts),
+        parts[0].take,
+        parts[0].region,
     )

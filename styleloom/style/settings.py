@@ -1,82 +1,80 @@
-"""The fine controls of style sharing, and the presets made from them."""
+"""What a user has chosen, whatever the model: a preset, changes to it, and how hard it acts."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-LAYERS = ("late", "decoder", "all")
-SOURCES = ("noise", "inversion")
-ADAIN = ("auto", "none", "q", "k", "v", "qk", "qv", "kv", "qkv")
-CHOICES = {"layers": LAYERS, "source": SOURCES, "adain": ADAIN}
-RANGES = {
-    "levels": (0, 10),
-    "inversion_steps": (2, 200),
-    "inversion_guidance": (0.0, 10.0),
-    "shift": (-5.0, 8.0),
-    "key_scale": (0.0, 2.0),
-    "calibration": (0.0, 1.0),
-    "token_budget": (0, 65536),
-}
+from . import controls
+from .controls import CONTROLS, Value
+from .recipes import AUTO, PRESET_NAMES, UNET_PRESETS, Presets, Recipe
 
 
 @dataclass(frozen=True)
 class Settings:
-    """The defaults are the preset `balanced`. The Settings node's tooltips explain each field."""
+    """The value on a `settings` wire. With no `preset`, the changes go on that of the node which receives them."""
 
-    layers: str = "late"
-    levels: int = 4
-    source: str = "noise"
-    inversion_steps: int = 16
-    inversion_guidance: float = 2.0
-    adain: str = "auto"
-    shift: float = 5.0
-    key_scale: float = 1.2
-    group_norm: bool = False
-    calibration: float = 1.0
-    token_budget: int = 2048
+    preset: str | None = None
+    changes: tuple[tuple[str, Value], ...] = ()
 
     def __post_init__(self) -> None:
-        for name, choices in CHOICES.items():
-            if getattr(self, name) not in choices:
-                raise ValueError(f"`{name}` is {getattr(self, name)!r}. Choose one of: {', '.join(choices)}.")
-        for name, (low, high) in RANGES.items():
-            if not low <= getattr(self, name) <= high:
-                raise ValueError(f"`{name}` is {getattr(self, name)}. Use a value from {low} to {high}.")
+        if self.preset not in (None, *PRESET_NAMES):
+            raise ValueError(f"`preset` is {self.preset!r}. Choose one of: {', '.join(PRESET_NAMES)}.")
+        for name, value in self.changes:
+            controls.check(name, value)
 
-    def roles(self, auto: str) -> tuple[int, ...]:
-        """Which of queries (0), keys (1) and values (2) get AdaIN. `auto` is the architecture's own choice."""
-        return tuple(
-            role for role, letter in enumerate("qkv") if letter in (auto if self.adain == "auto" else self.adain)
-        )
+    @staticmethod
+    def stated(values: Mapping[str, Value]) -> "Settings":
+        """From a value for each of the Settings node's controls: the preset that has them, or changes to `balanced`."""
+
+        def differences(preset: str) -> dict[str, Value]:
+            own = vars(UNET_PRESETS[preset]) | ({} if preset == "paper" else {"adain": AUTO})
+            return {name: value for name, value in values.items() if value != own[name]}
+
+        preset = next((name for name in PRESET_NAMES if name != AUTO and not differences(name)), "balanced")
+        return Settings(preset).changed(**differences(preset))
+
+    def changed(self, **changes: Value) -> "Settings":
+        return replace(self, changes=tuple(sorted((dict(self.changes) | changes).items())))
+
+    def on(self, preset: str) -> "Settings":
+        return replace(self, preset=self.preset or preset)
+
+    def recipe(self, presets: Presets) -> Recipe:
+        changes: dict = {name: value for name, value in self.changes if value != AUTO}
+        return replace(presets[self.preset or AUTO], **changes)
+
+    def describe_changes(self, recipe: Recipe | None = None) -> list[str]:
+        """A line for each. Given the recipe, a line also says if its control does nothing there."""
+        return [
+            f"{name} = {f'{value:g}' if isinstance(value, float) else value}"
+            + ("" if recipe is None or CONTROLS[name].acts(recipe) else " (no effect in this recipe)")
+            for name, value in self.changes
+        ]
 
 
-BALANCED = Settings()
-PRESETS = {
-    "balanced": BALANCED,
-    "strong": replace(BALANCED, layers="decoder", shift=3.0),
-    "subtle": replace(BALANCED, shift=math.log(2), key_scale=1.0, calibration=0.15),
-    "paper": Settings(
-        layers="all",
-        levels=0,
-        source="inversion",
-        adain="qk",
-        shift=math.log(2),
-        key_scale=1.0,
-        group_norm=True,
-        calibration=0,
-        token_budget=0,
-    ),
-}
+@dataclass(frozen=True)
+class Restyle:
+    """How much of an existing picture stays. The share of its queries is StyleID's."""
+
+    keep_structure: float = 0.75
+    keep_colours: float = 0.0
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if not 0 <= value <= 1:
+                raise ValueError(f"`{name}` is {value}. Use a number from 0 to 1.")
 
 
 @dataclass(frozen=True)
 class Effect:
     """How hard, and over which part of the noise schedule (0 is pure noise, 1 the picture), the style acts."""
 
-    settings: Settings = BALANCED
+    settings: Settings = Settings()
     strength: float = 1.0
     colour: float = 1.0
     start: float = 0.0
     end: float = 1.0
+    restyle: Restyle | None = None
 
     def __post_init__(self) -> None:
         if not 0 <= self.strength < math.inf:
@@ -86,8 +84,3 @@ class Effect:
                 f"`start` is {self.start} and `end` is {self.end}, so the style would never act. "
                 "Make `start` smaller than `end`, both from 0 to 1."
             )
-
-    @property
-    def amount(self) -> float:
-        """How far statistics move to the references'. Past strength 1 only attention grows."""
-        return min(self.strength, 1.0)

@@ -1,14 +1,17 @@
 """A style as one safetensors file. It holds pictures, not latents, so it serves any checkpoint.
 
-The metadata key "styleloom" is JSON: {"version", "settings", "references", "digests"}. A reference is {"weight",
-"caption", "famous"} with either "picture": n, naming the tensors "n.pixels" and perhaps "n.mask", or "method" and
-"parts", a list of references.
+The metadata key "styleloom" is JSON: {"version", "settings", "references", "digests"}. The settings are {"preset",
+"changes"}. A reference is {"weight", "caption", "famous", "take", "region"} with either "picture": n, naming the
+tensors "n.pixels" and perhaps "n.mask", or "method" and "parts", a list of references. "region" is null, or the
+digest that names its tensor.
+
+In format 1, the settings are the values of the Settings node's inputs, and there is no "take" or "region".
 """
 
 import json
 import os
 import tempfile
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +21,11 @@ from safetensors.torch import save
 
 from .blend import METHODS
 from .pictures import Picture
-from .references import Blend, Reference, References, chain
+from .references import EVERYTHING, Blend, Reference, References, chain
+from .regions import Region
 from .settings import Settings
 
-VERSION = 1
+VERSION = 2
 KEY = "styleloom"
 
 
@@ -39,7 +43,7 @@ def write(path: Path, style: Style, overwrite: bool) -> None:
     """All of the file appears, or none. Saving the same style again does nothing."""
     content = _serialised(style)
     if path.exists() and not overwrite:
-        if path.read_bytes() == content:
+        if _holds(path, content):
             return
         raise FileExistsError(f"Another style is saved as {path.name}. Change `name`, or switch `overwrite` on.")
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -63,17 +67,33 @@ def read(path: Path) -> Style:
             # Copied, because a mapped file could not be replaced on Windows.
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118 (not a dict)
         pictures = [_picture(tensors, number, digest) for number, digest in enumerate(header["digests"])]
-        references = chain(_reference(entry, pictures) for entry in header["references"])
-        return Style(references, Settings(**header["settings"]))
+        references = chain(_reference(entry, pictures, tensors) for entry in header["references"])
+        return Style(references, _settings(header["settings"], header["version"]))
     except (SafetensorError, LookupError, TypeError, ValueError, RecursionError) as error:
         raise ValueError(f"{path.name} is damaged or is not a Styleloom style ({error!r}). Save it again.") from error
 
 
+def _holds(path: Path, content: bytes) -> bool:
+    """Whether the file is that style, in whichever format."""
+    try:
+        return _serialised(read(path)) == content
+    except (ValueError, NewerStyleError):
+        return False
+
+
+def _settings(entry: dict[str, Any], version: int) -> Settings:
+    return Settings.stated(entry) if version == 1 else Settings(entry["preset"]).changed(**entry["changes"])
+
+
 def _serialised(style: Style) -> bytes:
     pictures: list[Picture] = []
+    regions: dict[str, torch.Tensor] = {}
 
     def describe(reference: Reference) -> dict[str, Any]:
         entry = {"weight": reference.weight, "caption": reference.caption, "famous": reference.famous}
+        entry |= {"take": reference.take, "region": reference.region and reference.region.digest}
+        if reference.region:
+            regions[reference.region.digest] = reference.region.masks.contiguous()
         if isinstance(source := reference.source, Blend):
             return entry | {"method": source.method, "parts": [describe(part) for part in source.parts]}
         pictures.append(source)
@@ -81,7 +101,7 @@ def _serialised(style: Style) -> bytes:
 
     header = {
         "version": VERSION,
-        "settings": asdict(style.settings),
+        "settings": {"preset": style.settings.preset, "changes": dict(style.settings.changes)},
         "references": [describe(r) for r in style.references],
     }
     header["digests"] = [picture.digest for picture in pictures]
@@ -91,7 +111,7 @@ def _serialised(style: Style) -> bytes:
         for name, tensor in (("pixels", picture.pixels), ("mask", picture.mask))
         if tensor is not None
     }
-    return save(tensors, {KEY: json.dumps(header, allow_nan=False)})
+    return save(tensors | regions, {KEY: json.dumps(header, allow_nan=False)})
 
 
 def _picture(tensors: dict[str, torch.Tensor], number: int, digest: str) -> Picture:
@@ -101,12 +121,17 @@ def _picture(tensors: dict[str, torch.Tensor], number: int, digest: str) -> Pict
     return picture
 
 
-def _reference(entry: dict[str, Any], pictures: list[Picture]) -> Reference:
+def _reference(entry: dict[str, Any], pictures: list[Picture], tensors: dict[str, torch.Tensor]) -> Reference:
     source: Picture | Blend
     if "parts" in entry:
         source = Blend(
-            tuple(_reference(part, pictures) for part in entry["parts"]), METHODS[METHODS.index(entry["method"])]
+            tuple(_reference(part, pictures, tensors) for part in entry["parts"]),
+            METHODS[METHODS.index(entry["method"])],
         )
     else:
         source = pictures[entry["picture"]]
-    return Reference(source, float(entry["weight"]), str(entry["caption"]), float(entry["famous"]))
+    region = Region.of(tensors[entry["region"]]) if entry.get("region") else None
+    if region and region.digest != entry["region"]:
+        raise ValueError("a region has changed since it was saved")
+    weight, caption, famous = float(entry["weight"]), str(entry["caption"]), float(entry["famous"])
+    return Reference(source, weight, caption, famous, entry.get("take", EVERYTHING), region)

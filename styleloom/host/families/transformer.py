@@ -1,99 +1,142 @@
-"""The adapter for transformers with rotary positions: Flux and its relatives."""
+"""The adapter for transformers with rotary positions."""
 
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
+import torch
 from torch import Tensor
 
-from ...align.rope import Turns, attend_without_positions
-from ...style.settings import Settings
-from ..sampling.taps import Site, Tap
+from ...align.layer import Layer, Tap
+from ...align.rope import Rotation
 from ..sets.passes import Call
+from .adapter import BypassedError
 
-LAST_SHARE_OF_DEPTH = {"late": 0.25, "decoder": 1 / 3, "all": 1.0}
+LAST_SHARE_OF_DEPTH = {"late": 1 / 4, "decoder": 1 / 3, "most": 3 / 4, "all": 1.0}
 
 
 @dataclass(frozen=True)
-class Layout:
-    """Where a family keeps its blocks, and under which argument a block gets its rotary table."""
+class TransformerGeometry:
+    """`table` is the argument under which a block gets its rotary table. The other strings name network attributes.
+
+    `axes` of None are Cosmos's: a third of the head each for rows and columns, after the rest for time. The picture's
+    tokens follow the text's or, with `picture_last`, end the sequence but for padding. The blocks of `text_stack` see
+    the padded text alone.
+    """
 
     stacks: tuple[str, ...]
     table: str | int
-    latent_scale: int = 8
-    image_last: bool = False
+    width: str
+    patch: str = "patch_size"
+    axes: str | None = "pe_embedder.axes_dim"
+    picture_last: bool = False
+    split_half: bool = False
+    text_stack: str | None = None
+
+    def adapter(self, network: Any, layers: str, group_norm: bool, latent_scale: int) -> "Transformer | None":
+        built_so = all(hasattr(network, stack) for stack in self.stacks)
+        return Transformer(self, network, layers, latent_scale) if built_so else None
+
+    def blocks(self, network: Any) -> list[Any]:
+        return [block for stack in self.stacks for block in getattr(network, stack)]
 
 
 class Transformer:
-    batch_preset = "balanced"  # StyleAligned shares every block, which here wrecks the shapes
-    joint_text = True
-    group_norm = False
-    matches_references = True
-    # Earlier in a flow schedule a noised reference is almost all noise, and would teach that noise's colours.
-    legible_from = 0.5
+    prompts_stack = False
     rows_per_recording = 1
-    side = 1024
 
-    def __init__(self, network: Any, settings: Settings, layout: Layout) -> None:
-        self.layout, self.latent_scale = layout, layout.latent_scale
-        self.roles = settings.roles(auto="q")
-        depth = len(self._blocks(network))
-        self.layers: list[Hashable] = list(range(depth)[-max(1, round(depth * LAST_SHARE_OF_DEPTH[settings.layers])) :])
-        width = next(getattr(network, name) for name in ("hidden_size", "inner_dim", "dim") if hasattr(network, name))
-        self.numbers_per_token = 2 * width * len(self.layers)
-        self.numbers_per_pixel = self.numbers_per_token / (self.latent_scale * network.patch_size) ** 2
+    def __init__(self, geometry: TransformerGeometry, network: Any, layers: str, latent_scale: int) -> None:
+        self.geometry, self.depth = geometry, len(geometry.blocks(network))
+        self.patch = attrgetter(geometry.patch)(network)
+        self.layers: Sequence[Hashable] = range(self.depth)[-max(1, round(self.depth * LAST_SHARE_OF_DEPTH[layers])) :]
+        self.numbers_per_token = 2 * attrgetter(geometry.width)(network) * len(self.layers)
+        self.numbers_per_pixel = self.numbers_per_token / (latent_scale * self.patch) ** 2
 
     def check(self, options: dict[str, Any]) -> None:
         """Another owner of the attention override is called in turn, so there is nothing to refuse."""
 
     @contextmanager
     def tapped(self, network: Any, tap: Tap, call: Call) -> Iterator[dict[str, Any]]:
-        """The transformer options under which one call of `network` runs through `tap`.
+        """The override is the one hook that every supported host has here.
 
-        The override is the one hook that every supported host has here. It is told neither the rotary table nor,
-        in some families, the block, so hooks that last for this call note both.
+        It is told neither the rotary table nor, in some families, the block, so hooks for this one call note both.
         """
-        grid = tuple(math.ceil(length / network.patch_size) for length in call.x.shape[-2:])
+        geometry, blocks = self.geometry, self.geometry.blocks(network)
+        if len(blocks) != self.depth:
+            raise BypassedError
+        grid = tuple(math.ceil(length / self.patch) for length in call.x.shape[-2:])
+        hidden = self._hidden_padding(network, call, tap.hidden_padding)
         earlier = call.options.get("optimized_attention_override")
-        entered: list[tuple[int, Tensor]] = []
-        known: dict[Tensor, Turns] = {}  # a call's blocks share their table
+        entered: list[tuple[int | None, Tensor]] = []  # blocks whose self-attention has not come yet
+        rotations: dict[Tensor, Rotation] = {}  # a call's blocks share their table
 
-        def enter(index: int, block: Any, args: Any, kwargs: dict[str, Any]) -> None:
-            name = self.layout.table
-            entered[:] = [(index, args[name] if isinstance(name, int) else kwargs[name])]
+        def enter(index: int | None, block: Any, args: Any, kwargs: dict[str, Any]) -> None:
+            entered.append((index, args[geometry.table] if isinstance(geometry.table, int) else kwargs[geometry.table]))
 
         def override(backend: Any, q: Tensor, k: Tensor, v: Tensor, heads: int, mask: Any = None, **rest: Any) -> Any:
             backend = backend if earlier is None else partial(earlier, backend)
             if not entered:
                 return backend(q, k, v, heads, mask=mask, **rest)
             index, table = entered.pop()
+            attend = partial(_attend, partial(backend, **rest | {"skip_reshape": True}), hidden)
+            q, k, v = by_token((q, k, v), heads)
+            if index is None:
+                return attend(q, k, v, mask).flatten(2)
+            picture = self._picture(network, call, q.shape[1], math.prod(grid))
+            if table not in rotations:  # every row of a call has the same positions
+                rotations[table] = Rotation.of(table[0].flatten(0, 1)[picture], geometry.split_half)
+            axes = self._axes(network, q.shape[-1])
+            layer = Layer(index, {"q": q, "k": k, "v": v}, grid, picture, attend, mask, rotations[table], axes)
+            return tap.attention(layer).flatten(2)
 
-            def attend(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None) -> Tensor:
-                result = backend(*(x.transpose(1, 2) for x in (q, k, v)), heads, mask=mask, **rest)
-                return result.unflatten(2, (heads, -1))
-
-            image = self._image(network, call, q.shape[2], math.prod(grid))
-            if table not in known:
-                known[table] = Turns.of(table.flatten(1, 2)[:, image])
-            turns, share = known[table], partial(tap.attention, Site(index, grid))
-            qkv = [x.transpose(1, 2) for x in (q, k, v)]
-            return attend_without_positions(qkv, mask, image, turns, share, attend, tap.roles).flatten(2)
-
+        watched: list[tuple[int | None, Any]] = [entry for entry in enumerate(blocks) if entry[0] in self.layers]
+        if hidden and geometry.text_stack:
+            watched += [(None, block) for block in getattr(network, geometry.text_stack)]
         with ExitStack() as hooks:
-            for index, block in enumerate(self._blocks(network)):
-                if index in self.layers:
-                    hooks.enter_context(block.register_forward_pre_hook(partial(enter, index), with_kwargs=True))
+            for index, block in watched:
+                hooks.enter_context(block.register_forward_pre_hook(partial(enter, index), with_kwargs=True))
             yield call.options | {"optimized_attention_override": override}
+        if entered:  # a block was run without its options
+            raise BypassedError
 
-    def _blocks(self, network: Any) -> list[Any]:
-        return [block for stack in self.layout.stacks for block in getattr(network, stack)]
+    def _hidden_padding(self, network: Any, call: Call, share: float) -> range:
+        """The places of that share of the padding after the prompt. With edit references, the text is laid out anew."""
+        words = call.text.shape[1]
+        return range(words, words + (0 if call.extras.get("ref_latents") else round(share * _padding(network, words))))
 
-    def _image(self, network: Any, call: Call, total: int, cells: int) -> slice:
+    def _picture(self, network: Any, call: Call, tokens: int, cells: int) -> slice:
         """The picture's own tokens: not the text before them, nor Kontext references or padding after them."""
         start = call.text.shape[1]
-        if self.layout.image_last:
-            start = total - cells - (-cells % (network.pad_tokens_multiple or 1))
+        if self.geometry.picture_last:
+            start = tokens - cells - _padding(network, cells)
         return slice(start, start + cells)
+
+    def _axes(self, network: Any, width: int) -> tuple[int, ...]:
+        if self.geometry.axes is not None:
+            return tuple(attrgetter(self.geometry.axes)(network))
+        third = width // 6 * 2
+        return width - 2 * third, third, third
+
+
+def _padding(network: Any, tokens: int) -> int:
+    return -tokens % (getattr(network, "pad_tokens_multiple", None) or 1)
+
+
+def _attend(backend: Any, hidden: range, q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None) -> Tensor:
+    """The `hidden` keys are left out and not masked, which keeps to the fast kernels."""
+    if hidden:
+        k, v = (torch.cat((x[:, : hidden.start], x[:, hidden.stop :]), 1) for x in (k, v))
+        mask = None if mask is None else torch.cat((mask[..., : hidden.start], mask[..., hidden.stop :]), -1)
+    heads = q.shape[2]
+    return backend(*(x.transpose(1, 2) for x in (q, k, v)), heads, mask=mask).unflatten(2, (heads, -1))
+
+
+def by_token(qkv: Sequence[Tensor], heads: int) -> list[Tensor]:
+    """As [batch, tokens, heads, width]. Hosts pass heads first or flat, and may leave keys and values grouped."""
+    width = qkv[0].shape[-1] // (1 if qkv[0].ndim == 4 else heads)
+    split = [x.transpose(1, 2) if x.ndim == 4 else x.unflatten(2, (-1, width)) for x in qkv]
+    return [x if x.shape[2] == heads else x.repeat_interleave(heads // x.shape[2], 2) for x in split]

@@ -1,8 +1,7 @@
 """A reference's own trips through the denoiser: inversion and recording."""
 
 import itertools
-from collections.abc import Hashable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any
@@ -16,20 +15,26 @@ from comfy.patcher_extension import WrappersMP
 from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
-from ...align.bank import Recorder, Recording
-from ...align.inversion import Trajectory, invert
+from ...align.inversion import Trajectory, follow_flow, invert
+from ...align.layer import Tap
+from ...align.recording import Recorder, Recording
 from ...style.pictures import digest
 from ..cache import CACHE
+from ..families.adapter import BypassedError
 from ..pictures.latents import Encoded
 from ..sets import text
 from ..sets.passes import Call
-from . import taps
-from .job import BYPASSED, KEY, Run
+from .run import KEY, Schedule, Setup
 
 Conds = list[dict[str, Any]]
 
 # Not a seed that people type: a picture that starts from the reference's own noise copies it.
 NOISE_SEED = 0x5717_1E10_03A1_F00D
+SEEDS_PER_SIGMA = 10_000  # fresh noise belongs to its sigma, so it is the same in every job
+
+
+def reference_noise(shape: torch.Size, number: int = 0) -> Tensor:
+    return torch.randn(shape, generator=torch.Generator().manual_seed(NOISE_SEED + number))
 
 
 @dataclass(frozen=True)
@@ -40,63 +45,92 @@ class ReferencePass:
     leave depends on nothing else in the graph and can serve the next job.
     """
 
-    run: Run
+    setup: Setup
+    schedule: Schedule
     encoded: Encoded
     prompts: tuple[text.Conditioning, ...]
     quota: int
 
     @property
     def model(self) -> Any:
-        return self.run.patcher.model
+        return self.setup.patcher.model
 
     @cached_property
     def latent(self) -> Tensor:
         return self.model.process_latent_in(self.encoded.latent)
 
-    def bank(self, sigmas: tuple[float, ...]) -> list[Recording]:
-        """A recording per sigma, in RAM."""
-        settings = self.run.effect.settings
-        shape = (tuple(self.run.adapter.layers), self.run.adapter.roles, settings.group_norm, self.quota)
-        origin = self._inversion if settings.source == "inversion" else None
+    def kept(self, sigmas: tuple[float, ...]) -> list[Recording]:
+        """A recording per sigma, in RAM, where later jobs find it."""
+        recipe, adapter = self.setup.recipe, self.setup.adapter
+        statistics = (recipe.adain, recipe.adain_rotated, recipe.epsilon, bool(recipe.output_adain), recipe.group_norm)
+        layers = (tuple(adapter.layers), recipe.hides_padding)
 
         def make() -> list[Recording]:
-            count = max(1, self.run.adapter.rows_per_recording // len(self.prompts))
+            count = max(1, adapter.rows_per_recording // len(self.prompts))
             groups = (sigmas[start : start + count] for start in range(0, len(sigmas), count))
             return [recording.map(Tensor.cpu) for group in groups for recording in self.record(group)]
 
-        return CACHE.get(self.model, ("bank", self._identity, origin, shape, sigmas), make)
+        key = ("recordings", self._identity, self._path, layers, statistics, self.quota, sigmas)
+        return CACHE.get(self.model, key, make)
 
     def record(self, sigmas: Sequence[float]) -> list[Recording]:
         """A recording per sigma, each with a row per prompt."""
         batches = [self._record(sigmas, *batch) for batch in self._batches]
         return [reduce(Recording.followed_by, rows) for rows in zip(*batches, strict=True)]
 
+    def noisy(self, sigma: float) -> Tensor:
+        recipe = self.setup.recipe
+        if recipe.source == "inversion" or (recipe.source == "flow" and recipe.flow_gamma):
+            return self._trajectory.at(sigma)
+        number = round(sigma * SEEDS_PER_SIGMA) if recipe.source == "fresh noise" else 0
+        noise = reference_noise(self.latent.shape, number)
+        return self.model.model_sampling.noise_scaling(torch.tensor(sigma), noise, self.latent)
+
+    def run(self, tap: Tap, sigma: float) -> None:
+        """Sends the reference through `tap` under its last prompt."""
+        self._run(tap, [sigma], *self._batches[-1])
+
     def _record(self, sigmas: Sequence[float], conds: Conds, count: int) -> list[Recording]:
-        adapter, latents = self.run.adapter, [self._noisy(sigma) for sigma in sigmas]
-        recorder = Recorder(adapter.roles, self.encoded.mask, self.quota)
-        tap = taps.Recording(recorder, None if adapter.group_norm else adapter.layers[-1])
-
-        def apply_model(executor: Any, *arguments: Any, **extras: Any) -> Tensor:
-            call = Call.of(arguments, extras)
-            with adapter.tapped(self.model.diffusion_model, tap, call) as options:
-                return call.send(executor, options)
-
-        with suppress(taps.Recorded):
-            self._denoise(latents, sigmas, conds, count, {WrappersMP.APPLY_MODEL: {KEY: [apply_model]}})
-        if len(recorder.recording.layers) != len(adapter.layers):
-            raise RuntimeError(BYPASSED)
+        recorder = Recorder(self.setup.recipe, self.encoded.mask, self.quota)
+        self._run(recorder, sigmas, conds, count)
+        if len(recorder.recording.samples) != len(self.setup.adapter.layers):
+            raise BypassedError
         return [recorder.recording.rows(index * count, count) for index in range(len(sigmas))]
 
-    def _noisy(self, sigma: float) -> Tensor:
-        if self.run.effect.settings.source == "inversion":
-            return self._trajectory.at(sigma)
-        noise = torch.randn(self.latent.shape, generator=torch.Generator().manual_seed(NOISE_SEED))
-        return self.model.model_sampling.noise_scaling(torch.tensor(sigma), noise, self.latent)
+    def _run(self, tap: Tap, sigmas: Sequence[float], conds: Conds, count: int) -> None:
+        def apply_model(executor: Any, *arguments: Any, **extras: Any) -> Tensor:
+            call = Call.of(arguments, extras)
+            with self.setup.adapter.tapped(self.model.diffusion_model, tap, call) as options:
+                return call.send(executor, options)
+
+        self._denoise(
+            [self.noisy(sigma) for sigma in sigmas], sigmas, conds, count, {WrappersMP.APPLY_MODEL: apply_model}
+        )
+
+    @cached_property
+    def _path(self) -> tuple[str, tuple[float, ...], float]:
+        """All that the noisy latents depend on: the source, the rising sigmas that it visits, and its one constant."""
+        recipe, sampling = self.setup.recipe, self.model.model_sampling
+        if recipe.source == "flow":
+            return recipe.source, tuple(sorted(set(self.schedule.steps) - {0})), recipe.flow_gamma
+        if recipe.source == "inversion":
+            shares = (1 - step / recipe.inversion_steps for step in range(1, recipe.inversion_steps + 1))
+            sigmas = tuple(min(float(sampling.percent_to_sigma(share)), float(sampling.sigma_max)) for share in shares)
+            return recipe.source, sigmas, recipe.inversion_guidance
+        return recipe.source, (), 0.0
 
     @cached_property
     def _trajectory(self) -> Trajectory:
-        sampling, device = self.model.model_sampling, self.run.patcher.load_device
-        sigmas, guidance = self._inversion
+        source, sigmas, constant = self._path
+
+        def make() -> Trajectory:
+            climb = self._follow_flow if source == "flow" else self._invert
+            found = climb(self.latent.to(self.setup.patcher.load_device), sigmas, constant)
+            return Trajectory(found.sigmas, tuple(latent.cpu() for latent in found.latents))
+
+        return CACHE.get(self.model, ("trajectory", self._identity, self._path), make)
+
+    def _invert(self, latent: Tensor, sigmas: tuple[float, ...], guidance: float) -> Trajectory:
         progress = comfy.utils.ProgressBar(len(sigmas))
 
         def denoise(x: Tensor, sigma: float) -> Tensor:
@@ -105,38 +139,48 @@ class ReferencePass:
             return torch.lerp(rows[:1], rows[-1:], guidance)
 
         def input_scale(sigma: float) -> float:
-            return float(sampling.calculate_input(torch.tensor([sigma]), torch.ones(1)))
+            return float(self.model.model_sampling.calculate_input(torch.tensor([sigma]), torch.ones(1)))
 
-        def make() -> Trajectory:
-            found = invert(self.latent.to(device), sigmas, denoise, input_scale)
-            return Trajectory(found.sigmas, tuple(latent.cpu() for latent in found.latents))
+        return invert(latent, sigmas, denoise, input_scale)
 
-        return CACHE.get(self.model, ("trajectory", self._identity, self._inversion), make)
+    def _follow_flow(self, latent: Tensor, sigmas: tuple[float, ...], gamma: float) -> Trajectory:
+        progress = comfy.utils.ProgressBar(2 * len(sigmas) + 1)
+        outputs: list[Tensor] = []
 
-    @cached_property
-    def _inversion(self) -> tuple[tuple[float, ...], float]:
-        settings, sampling = self.run.effect.settings, self.model.model_sampling
-        shares = (1 - step / settings.inversion_steps for step in range(1, settings.inversion_steps + 1))
-        sigmas = tuple(min(float(sampling.percent_to_sigma(share)), float(sampling.sigma_max)) for share in shares)
-        return sigmas, settings.inversion_guidance
+        def keep_output(executor: Any, *arguments: Any, **extras: Any) -> Tensor:
+            outputs.append(executor(*arguments, **extras))
+            return outputs[-1]
+
+        def velocity(x: Tensor, sigma: float) -> Tensor:
+            """From the network itself: at sigma 0 the host's denoised latent no longer tells it."""
+            self._denoise([x], [sigma], *self._batches[-1], {WrappersMP.DIFFUSION_MODEL: keep_output})
+            progress.update(1)
+            return outputs.pop()[-1:].float()
+
+        return follow_flow(latent, reference_noise(latent.shape).to(latent), sigmas, velocity, gamma)
 
     def _denoise(
-        self, latents: list[Tensor], sigmas: Sequence[float], conds: Conds, count: int, wrappers: Any
+        self,
+        latents: list[Tensor],
+        sigmas: Sequence[float],
+        conds: Conds,
+        count: int,
+        wrappers: dict[str, Callable[..., Any]],
     ) -> Tensor:
         """Each latent under each of the `count` prompts in `conds`."""
         comfy.model_management.throw_exception_if_processing_interrupted()
-        device = self.run.patcher.load_device
+        device = self.setup.patcher.load_device
         x = torch.cat([latent for latent in latents for _ in range(count)]).to(device)
         levels = torch.tensor([sigma for sigma in sigmas for _ in range(count)], device=device)
-        options = {"transformer_options": {"wrappers": wrappers}}
+        options = {"transformer_options": {"wrappers": {kind: {KEY: [one]} for kind, one in wrappers.items()}}}
         return comfy.samplers.calc_cond_batch(self.model, [conds], x, levels, options)[0]
 
     @cached_property
     def _batches(self) -> list[tuple[Conds, int]]:
-        """The prompts as the host wants them, and how many each batch holds. Only equal lengths share one."""
-        device, batches = self.run.patcher.load_device, []
+        """The prompts as the host wants them, and how many each batch holds. Only like ones share a batch."""
+        device, batches = self.setup.patcher.load_device, []
         latent = self.latent.to(device)
-        for _, equal in itertools.groupby(self.prompts, lambda prompt: prompt[0][0].shape):
+        for _, equal in itertools.groupby(self.prompts, lambda prompt: text.kind(prompt[0])):
             # Of a scheduled CLIP only the first entry is used, at every sigma and without its hooks.
             ((embedding, extras),) = text.stack([prompt[:1] for prompt in equal])
             extras = {name: value for name, value in extras.items() if value is None or isinstance(value, Tensor)}
@@ -147,7 +191,7 @@ class ReferencePass:
 
     @cached_property
     def _identity(self) -> Hashable:
-        patcher, sampling = self.run.patcher, self.model.model_sampling
+        patcher, sampling = self.setup.patcher, self.model.model_sampling
         embeddings = [
             x for prompt in self.prompts for x in (prompt[0][0], *prompt[0][1].values()) if isinstance(x, Tensor)
         ]

@@ -1,7 +1,7 @@
 """Several prompts as the rows of one conditioning."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Any
@@ -34,6 +34,13 @@ class RowStrength:
         return weights * rows.view(-1, *[1] * (weights.ndim - 1))
 
 
+class _Lengths(comfy.conds.CONDRegular):
+    """Keeps an entry in a model call of its own. The host reverses those it can join, and the first must lead."""
+
+    def can_concat(self, other: Any) -> bool:
+        return False
+
+
 def encode(clip: Any, text: str) -> Conditioning:
     if clip is None:
         raise ValueError("`clip` is empty: the checkpoint has no text encoder. Load one with a CLIP loader.")
@@ -62,11 +69,22 @@ def stack(prompts: Sequence[Conditioning]) -> Conditioning:
     return [entry for rows in zip(*prompts, strict=True) for entry in _stack_entry(rows)]
 
 
+def kind(entry: list[Any]) -> Hashable:
+    """Equal for entries that can be rows of one. Anima's token ids have no axis for rows, so they must be the same."""
+    embedding, extras = entry
+    return embedding.shape[1], *(tuple(x.tolist()) for x in extras.values() if _has_no_rows(x))
+
+
+def _has_no_rows(value: Any) -> bool:
+    return isinstance(value, Tensor) and value.ndim == 1 and len(value) > 1
+
+
 def _stack_entry(rows: Sequence[list[Any]]) -> Conditioning:
-    lengths = [embedding.shape[1] for embedding, _ in rows]
-    if len(set(lengths)) == 1:
+    kinds, lengths = [kind(row) for row in rows], [embedding.shape[1] for embedding, _ in rows]
+    if len(set(kinds)) == 1:
         return [_join(rows)]
-    if all(length % CLIP_CHUNK == 0 for length in lengths) and "attention_mask" not in rows[0][1]:
+    plain = not any(name == "attention_mask" or _has_no_rows(x) for name, x in rows[0][1].items())
+    if plain and all(length % CLIP_CHUNK == 0 for length in lengths):
         # Repeating a prompt leaves cross-attention as it was; zero padding would not.
         common = math.lcm(*lengths)
         if common > MAX_CHUNKS * CLIP_CHUNK:
@@ -74,24 +92,28 @@ def _stack_entry(rows: Sequence[list[Any]]) -> Conditioning:
                 f"The lines of `prompts` have lengths that cannot share a batch ({sorted(set(lengths))} tokens). "
                 "Keep each under 450 tokens, or make the longest on their own with `only`."
             )
-        return [_join([[x.repeat(1, common // x.shape[1], 1), extras] for x, extras in rows], lengths)]
+        repeated = [[x.repeat(1, common // x.shape[1], 1), extras] for x, extras in rows]
+        return [_join(repeated, comfy.conds.CONDRegular(torch.tensor(lengths)))]
     # Models with other text encoders attend to prompt and picture jointly, and no padding is neutral there.
-    # So each length gets an entry that counts only for its own rows.
+    # So each kind gets an entry that counts only for its own rows.
     entries = []
-    for length in dict.fromkeys(lengths):
-        own = [found == length for found in lengths]
+    for wanted in dict.fromkeys(kinds):
+        own = [found == wanted for found in kinds]
         filler = rows[own.index(True)]
-        entry = _join([row if mine else filler for row, mine in zip(rows, own, strict=True)], [WHOLE * m for m in own])
+        filled = [row if mine else filler for row, mine in zip(rows, own, strict=True)]
+        entry = _join(filled, _Lengths(WHOLE * torch.tensor(own)))
         entry[1]["strength"] = RowStrength(tuple(own))
         entries.append(entry)
     return entries
 
 
-def _join(rows: Sequence[list[Any]], lengths: list[int] | None = None) -> list[Any]:
+def _join(rows: Sequence[list[Any]], lengths: Any = None) -> list[Any]:
     extras = {
-        name: torch.cat([row[1][name] for row in rows]) if isinstance(value, Tensor) else value
+        name: torch.cat([row[1][name] for row in rows])
+        if isinstance(value, Tensor) and not _has_no_rows(value)
+        else value
         for name, value in rows[0][1].items()
     }
-    if lengths:
-        extras["model_conds"] = {LENGTHS: comfy.conds.CONDRegular(torch.tensor(lengths))}
+    if lengths is not None:
+        extras["model_conds"] = {LENGTHS: lengths}
     return [torch.cat([embedding for embedding, _ in rows]), extras]

@@ -1,0 +1,111 @@
+"""Colour correction that does not depend on how much of a picture each colour covers.
+
+Latents are [batch, channels, ..., h, w]. A latent's colours are its cells, averaged 2 x 2 to take out texture.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+PALETTE_SIZE = 256  # colours kept of a reference
+MAX_CELLS = 1024  # of a prediction that are measured, so that the work does not grow with its size
+ROUNDS = 6  # of matching and shifting
+BROAD_AREAS = 8  # along a picture's longer side
+
+
+@dataclass(frozen=True)
+class Palettes:
+    """`colours` is [references, PALETTE_SIZE, channels], a fair sample. `means` is [references, channels]."""
+
+    colours: Tensor
+    means: Tensor
+
+    @staticmethod
+    def of(latents: Sequence[Tensor], masks: Sequence[Tensor | None]) -> "Palettes":
+        """Each latent has one row. Its mask, [h, w], is the part that counts."""
+        samples, means = [], []
+        for latent, mask in zip(latents, masks, strict=True):
+            colours = pooled(latent)[0]
+            if mask is not None:
+                cover = pooled(mask[None, None].to(latent))[0, :, 0]
+                colours = colours[cover == cover.max()]
+            samples.append(colours[_spread_out(len(colours), PALETTE_SIZE)])
+            means.append(colours.mean(0))
+        return Palettes(torch.stack(samples), torch.stack(means))
+
+    def to(self, device: torch.device) -> "Palettes":
+        return Palettes(self.colours.to(device), self.means.to(device))
+
+
+def pooled(latent: Tensor) -> Tensor:
+    """[batch, cells, channels]."""
+    return F.avg_pool2d(latent.flatten(1, -3), 2, ceil_mode=True).flatten(2).transpose(1, 2)
+
+
+def spread(colours: Tensor) -> Tensor:
+    """The contrast of each row of [rows, count, channels]: how far its colours lie from their mean."""
+    return colours.var(1, correction=0).sum(-1).sqrt()
+
+
+def offsets(latent: Tensor, palettes: Palettes, where: Tensor, undecided: bool) -> Tensor:
+    """[batch, references, channels]: the one shift that takes a latent's colours nearest to each palette's.
+
+    `where`, [batch or 1, references or 1, h, w], is the part of the picture to measure for each. The search starts from
+    no shift. While colours are `undecided`, a blur has none to match: it starts nearer to the palette's mean,
+    by as much as it lacks of the palette's contrast.
+    """
+    cells, weights = _measured(latent, where)
+    mean = weights @ cells
+    shift = torch.zeros_like(palettes.means - mean)
+    if undecided:
+        own_spread = (weights @ cells.square() - mean.square()).sum(-1).clamp_min(0).sqrt()
+        wanted_spread = spread(palettes.colours).clamp_min(1e-6)
+        shift = (palettes.means - mean) * (1 - own_spread / wanted_spread).clamp_min(0)[..., None]
+    # |cell + shift - colour|^2, without the terms that are the same for every colour.
+    distances = palettes.colours.square().sum(-1)[:, None] - 2 * cells[:, None] @ palettes.colours.mT
+    references = torch.arange(len(palettes.colours), device=latent.device)[:, None]
+    for _ in range(ROUNDS):
+        nearest = torch.sub(distances, shift[:, :, None] @ palettes.colours.mT, alpha=2).argmin(-1)
+        shift = (weights[:, :, None] @ palettes.colours[references, nearest])[:, :, 0] - mean
+    return shift
+
+
+def to_nearest(latent: Tensor, colours: Tensor) -> Tensor:
+    """What takes each 2 x 2 cells of a latent to the nearest of `colours`, [count, channels]."""
+    cells = pooled(latent)
+    moves = colours[torch.cdist(cells, colours[None]).argmin(-1)] - cells
+    height, width = latent.shape[-2:]
+    planes = moves.mT.unflatten(2, (math.ceil(height / 2), -1))
+    return F.interpolate(planes, scale_factor=2)[..., :height, :width].reshape(latent.shape)
+
+
+def mean_colour(latent: Tensor, where: Tensor) -> Tensor:
+    """Shaped to add to the latent. `where` is [batch or 1, 1, h, w]."""
+    total = (latent.flatten(1, -3) * where).sum((2, 3)) / where.sum((2, 3)).clamp_min(1e-12)
+    return total.view(*latent.shape[:2], *[1] * (latent.ndim - 2))
+
+
+def broad(planes: Tensor) -> Tensor:
+    """[batch, channels, h, w] without what is finer than its broad areas."""
+    size = planes.shape[-2:]
+    areas = [max(1, round(BROAD_AREAS * length / max(size))) for length in size]
+    coarse = F.interpolate(planes.float(), areas, mode="bilinear", antialias=True)
+    return F.interpolate(coarse, size, mode="bilinear").to(planes.dtype)
+
+
+def _measured(latent: Tensor, where: Tensor) -> tuple[Tensor, Tensor]:
+    """A sample of the cells, [batch, cells, channels], and their weights, [batch or 1, references or 1, cells]."""
+    cells, weights = pooled(latent), pooled(where).mT
+    if cells.shape[1] > MAX_CELLS:
+        chosen = _spread_out(cells.shape[1], MAX_CELLS)
+        cells, weights = cells[:, chosen], weights[..., chosen]
+    return cells, weights / weights.sum(-1, keepdim=True).clamp_min(1e-12)
+
+
+def _spread_out(total: int, count: int) -> Tensor:
+    """`count` places below `total`, by the golden ratio, which unlike a stride does not line up with rows."""
+    return (torch.arange(count, dtype=torch.float64) * (math.sqrt(5) - 1) / 2 % 1 * total).long()

@@ -1,0 +1,119 @@
+"""Which references attend together, and what each such group lends a layer."""
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ..style.recipes import Recipe
+from ..style.references import COLOURS, MARKS, Reference
+from .attention import Loan
+from .layer import Layer
+from .matching import matched_values
+from .recording import Recording, laid_over
+from .statistics import Moments, mix_moments
+
+# StyleAligned's remedy for a painting that the model knows by heart.
+FAMOUS_KEY_SCALE = 0.5
+FAMOUS_SHIFT = -math.log(2)
+
+
+@dataclass(frozen=True)
+class Group:
+    """References that share a softmax: their places in the job's list, and their shares of the group's `weight`."""
+
+    members: tuple[int, ...]
+    shares: tuple[float, ...]
+    weight: float
+    famous: float = 0.0
+    marks_only: bool = False
+
+
+def grouped(references: Sequence[Reference], recipe: Recipe) -> list[Group]:
+    """Only references that act alike share a softmax: a famous one, for example, would lose its weight among others.
+
+    The weights of each region's groups add up to the same, and all of them to 1.
+    """
+    members: dict[Hashable, list[int]] = {}
+    region_weights: dict[Hashable, float] = {}
+    for index, one in enumerate(references):
+        if one.take != COLOURS:
+            alike = index if recipe.mixing == "separate" else (one.famous, one.take, one.region)
+            members.setdefault(alike, []).append(index)
+            region_weights[one.region] = region_weights.get(one.region, 0.0) + one.weight
+    groups = []
+    for indices in members.values():
+        first, weights = references[indices[0]], [references[index].weight for index in indices]
+        shares = tuple(weight / sum(weights) for weight in weights)
+        weight = sum(weights) / region_weights[first.region] / len(region_weights)
+        groups.append(Group(tuple(indices), shares, weight, first.famous, first.take == MARKS))
+    return groups
+
+
+class Mix:
+    """A group's recordings at one noise level, moved to the device layer by layer and kept there while it lives.
+
+    `rows` picks, for each chunk of the batch, a row of the recordings; a recording with one row serves all.
+    """
+
+    def __init__(self, group: Group, recordings: Mapping[int, Recording], recipe: Recipe) -> None:
+        self.group, self._recipe = group, recipe
+        self._recordings = [recordings[member] for member in group.members]
+        self._loans: dict[Hashable, Loan] = {}
+        self._biases: dict[Hashable, Tensor] = {}
+
+    def loan(self, layer: Layer, rows: tuple[int, ...]) -> Loan:
+        device = layer.qkv["q"].device
+        if (slot := (layer.key, layer.grid, rows, device)) not in self._loans:
+            self._loans[slot] = self._assemble(layer.key, layer.grid, rows, device)
+        return self._loans[slot]
+
+    def moments(self, place: Hashable, name: str, rows: tuple[int, ...], device: torch.device) -> Moments:
+        parts = [recording.moments(place, name) for recording in self._recordings]
+        return mix_moments(parts, self.group.shares).map(lambda x: _pick(x, rows).to(device))
+
+    def _assemble(self, key: Hashable, grid: tuple[int, ...], rows: tuple[int, ...], device: torch.device) -> Loan:
+        """Joined where the recordings lie, so that the device gets one copy whatever their number."""
+        recipe, group = self._recipe, self.group
+        pieces = [
+            recording.tokens(key)[:, : math.ceil(recipe.token_budget * group.weight * share) or None]
+            for recording, share in zip(self._recordings, group.shares, strict=True)
+        ]
+        counts = [piece.shape[1] for piece in pieces]
+        tokens = _pick(pieces[0] if len(pieces) == 1 else torch.cat(pieces, 1), rows).to(device)
+        if recipe.mixing == "matched" and len(pieces) > 1:
+            tokens[:, :, 1] = matched_values(tokens[:, :, 0], tokens[:, :, 1], counts, group.shares)
+        places = None
+        if recipe.on_grid:
+            (only,) = self._recordings
+            places, counts = laid_over(only.samples[key], counts[0], grid, device), [math.prod(grid)]
+        return Loan(
+            tokens,
+            places,
+            recipe.key_scale * (1 + (FAMOUS_KEY_SCALE - 1) * group.famous),
+            self._bias(tuple(counts), math.prod(grid), device),
+            self.moments(key, "adain", rows, device) if recipe.adain_roles else None,
+            self.moments(key, "output", rows, device) if recipe.output_adain else None,
+        )
+
+    def _bias(self, counts: tuple[int, ...], own: int, device: torch.device) -> Tensor | None:
+        """ln(share x own tokens / count) makes a reference's pull depend on its weight and not on its size."""
+        if self._recipe.replaces and len(counts) == 1:  # there is nothing to outweigh
+            return None
+        # On the grid a bias would widen every head, and the halved keys damp enough.
+        shift = self._recipe.shift + (0 if self._recipe.on_grid else FAMOUS_SHIFT * self.group.famous)
+        biases = [shift + math.log(share * own / count) for share, count in zip(self.group.shares, counts, strict=True)]
+        if not any(biases):
+            return None
+        if (slot := (counts, own, device)) not in self._biases:
+            self._biases[slot] = torch.tensor(biases).repeat_interleave(torch.tensor(counts)).view(-1, 1, 1).to(device)
+        return self._biases[slot]
+
+
+def _pick(x: Tensor, rows: tuple[int, ...]) -> Tensor:
+    """One row per entry of `rows`; a view, and a single row, where that serves."""
+    if len(x) == 1 or rows == tuple(range(len(x))):
+        return x
+    return x[rows[0], None] if len(rows) == 1 else torch.stack([x[row] for row in rows])

@@ -1,0 +1,127 @@
+"""What a reference leaves behind in the denoiser."""
+
+import math
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+import torch
+from torch import Tensor
+
+from ..style.pictures import cells_kept
+from ..style.recipes import Recipe
+from .layer import Layer, Tap
+from .statistics import Moments, group_moments, token_moments
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Which cells of its `grid` a recording kept, in their order there. None is all of them, row by row."""
+
+    grid: tuple[int, ...]
+    cells: Tensor | None = None
+
+
+@dataclass(frozen=True)
+class Recording:
+    """Tensors with a row per prompt or picture, by place and name.
+
+    At a layer, "tokens" is [rows, tokens, 2, heads, width]: keys free of positions, then values. The moments "adain"
+    are of the recipe's roles, stacked likewise, and "output" of what attention gave. A GroupNorm's are "norm".
+    """
+
+    tensors: dict[tuple[Hashable, str], Tensor] = field(default_factory=dict)
+    samples: dict[Hashable, Sample] = field(default_factory=dict)
+
+    def tokens(self, layer: Hashable) -> Tensor:
+        return self.tensors[layer, "tokens"]
+
+    def moments(self, place: Hashable, name: str) -> Moments:
+        return Moments(self.tensors[place, f"{name} mean"], self.tensors[place, f"{name} std"])
+
+    def map(self, change: Callable[[Tensor], Tensor]) -> "Recording":
+        return Recording({key: change(x) for key, x in self.tensors.items()}, self.samples)
+
+    def rows(self, start: int, count: int) -> "Recording":
+        return self.map(lambda x: x[start : start + count])
+
+    def followed_by(self, other: "Recording") -> "Recording":
+        """Both recordings' rows."""
+        return Recording({key: torch.cat((x, other.tensors[key])) for key, x in self.tensors.items()}, self.samples)
+
+
+class Recorder(Tap):
+    """Fills a recording from the part of a picture inside `mask`, with at most `quota` tokens in each layer.
+
+    Under a quota the tokens are shuffled, so that any prefix is a fair sample. A quota of 0 keeps them all.
+    """
+
+    def __init__(
+        self, recipe: Recipe, mask: Tensor | None = None, quota: int = 0, into: Recording | None = None
+    ) -> None:
+        self.recording = into or Recording()
+        self._recipe, self._mask, self._quota = recipe, mask, quota
+        self._orders: dict[tuple[int, ...], tuple[Sample, Tensor]] = {}
+
+    @property
+    def hidden_padding(self) -> float:
+        return float(self._recipe.hides_padding)
+
+    def attention(self, layer: Layer) -> Tensor:
+        recipe, key = self._recipe, layer.key
+        sample, order = self._order(layer.whole_grid("Align Batch"), layer.qkv["q"].device)
+
+        def inside(x: Tensor) -> Tensor:
+            return x if order is None else x.index_select(1, order)
+
+        wanted = "kv" if recipe.adain_rotated else "kv" + recipe.adain_roles
+        free = {role: inside(layer.own(role, rotated=False)) for role in dict.fromkeys(wanted)}
+        self.recording.tensors[key, "tokens"] = torch.stack([free[role][:, : self._quota or None] for role in "kv"], 2)
+        self.recording.samples[key] = sample
+        if roles := recipe.adain_roles:
+            measured = [inside(layer.own(role)) if recipe.adain_rotated else free[role] for role in roles]
+            self._keep(key, "adain", token_moments(torch.stack(measured, 2), recipe.epsilon))
+        if recipe.output_adain:
+            self._keep(key, "output", token_moments(inside(layer.plain[:, layer.picture]), recipe.epsilon))
+        return layer.plain
+
+    def norm(self, number: int, x: Tensor, groups: int) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+        kept = None if self._mask is None else self._order(tuple(x.shape[2:]), x.device)[1]
+        self._keep(number, "norm", group_moments(x, groups, kept))
+        return super().norm(number, x, groups)
+
+    def _keep(self, place: Hashable, name: str, moments: Moments) -> None:
+        self.recording.tensors.update({(place, f"{name} mean"): moments.mean, (place, f"{name} std"): moments.std})
+
+    def _order(self, grid: tuple[int, ...], device: torch.device) -> tuple[Sample, Tensor | None]:
+        """The sample of a grid, and on the device all its cells inside the mask."""
+        if self._mask is None and not self._quota:
+            return _whole(grid), None
+        if grid not in self._orders:
+            order = torch.randperm(math.prod(grid), generator=torch.Generator().manual_seed(0))
+            if self._mask is not None:
+                order = order[cells_kept(self._mask, grid).flatten()[order]]
+            self._orders[grid] = Sample(grid, order), order.to(device)
+        return self._orders[grid]
+
+
+@lru_cache(maxsize=64)
+def _whole(grid: tuple[int, ...]) -> Sample:
+    return Sample(grid)
+
+
+@lru_cache(maxsize=256)
+def laid_over(sample: Sample, count: int, grid: tuple[int, ...], device: torch.device) -> Tensor | None:
+    """For each cell of `grid`, which of the sample's first `count` tokens lies there. None if they lie so already.
+
+    The reference is stretched over the grid. Where it kept no token, the kept ones fill in by turns.
+    """
+    if sample.cells is None and sample.grid == grid:
+        return None
+    tokens = torch.arange(math.prod(sample.grid)) % count
+    if sample.cells is not None:
+        tokens[sample.cells[:count]] = torch.arange(count)
+    rows, columns = (
+        ((torch.arange(length) + 0.5) * (own / length)).long() for own, length in zip(sample.grid, grid, strict=True)
+    )
+    return tokens.view(sample.grid)[rows[:, None], columns].flatten().to(device)

@@ -1,0 +1,92 @@
+"""The style at one step: each group of references has an attention of its own, and the results are mixed."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+
+import torch
+from torch import Tensor
+
+from ..style.recipes import Recipe
+from .attention import shared_attention
+from .colour import broad
+from .layer import Layer, Tap
+from .mix import Mix
+from .regions import resampled
+from .statistics import append_stand_in, group_moments, mix_moments
+
+
+@dataclass(frozen=True)
+class Styling(Tap):
+    """`rows` says which row of the recordings each chunk of the batch reads. `progress` runs from 0 to 1.
+
+    `covers` is [batch or 1, mixes, h, w]: how much each mix counts at each place. Without it, its weight says.
+    `row_strengths`, [batch], scale `strength` in attention.
+    """
+
+    mixes: Sequence[Mix]
+    rows: tuple[int, ...]
+    recipe: Recipe
+    progress: float
+    strength: float
+    covers: Tensor | None = None
+    row_strengths: Tensor | None = None
+    _on_grids: dict[tuple[int, ...], Tensor] = field(default_factory=dict)
+
+    @property
+    def hidden_padding(self) -> float:
+        return self.recipe.hides_padding * min(self.strength, 1.0)
+
+    def attention(self, layer: Layer) -> Tensor:
+        if self.covers is None and self.row_strengths is None and self.strength == 1:
+            if len(self.mixes) == 1:
+                return self._output(layer, self.mixes[0], None)
+            parts = (self._output(layer, mix, None).float() * mix.group.weight for mix in self.mixes)
+            return reduce(torch.add, parts).to(layer.qkv["v"].dtype)
+        total = layer.plain.to(torch.float32, copy=True)
+        strength = self.strength * (1 if self.row_strengths is None else self.row_strengths.view(-1, 1, 1, 1))
+        for index, mix in enumerate(self.mixes):
+            where = None if self.covers is None else self._covers(layer.whole_grid("`region`"))[:, index].flatten(1)
+            share = mix.group.weight if where is None else _over_sequence(where, layer)
+            total += (self._output(layer, mix, where) - layer.plain) * (share * strength)
+        return total.to(layer.plain.dtype)
+
+    def norm(self, number: int, x: Tensor, groups: int) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+        """Each variant pools `x` with other statistics. They go through the GroupNorm as one larger batch."""
+        moments = [mix.moments(number, "norm", self.rows, x.device) for mix in self.mixes]
+        amount, grid = min(self.strength, 1.0), x.shape[2:]
+        shares: Sequence[float | Tensor] = [amount]
+        if self.covers is None:
+            moments = [mix_moments(moments, [mix.group.weight for mix in self.mixes])]
+        else:
+            shares = (amount * self._covers(grid)).to(x.dtype).split(1, 1)
+        if self.covers is not None or amount < 1:
+            moments.append(group_moments(x, groups))  # pooled with itself, which changes nothing
+        variants = [append_stand_in(x, one) for one in moments]
+
+        def finish(normalised: Tensor) -> Tensor:
+            *styled, last = normalised[..., : grid.numel()].unflatten(2, grid).split(len(x))
+            return sum(((one - last) * share for one, share in zip(styled, shares, strict=False)), last)
+
+        return variants[0] if len(variants) == 1 else torch.cat(variants), finish
+
+    def _output(self, layer: Layer, mix: Mix, where: Tensor | None) -> Tensor:
+        output = shared_attention(layer, mix.loan(layer, self.rows), self.recipe, self.progress, where)
+        if mix.group.marks_only:  # colour is what varies slowly, so that is left as the prompt has it
+            change = (output - layer.plain)[:, layer.picture]
+            planes = change.flatten(2).mT.unflatten(2, layer.whole_grid("`take` marks"))
+            output[:, layer.picture] -= broad(planes).flatten(2).mT.reshape(change.shape)
+        return output
+
+    def _covers(self, grid: Sequence[int]) -> Tensor:
+        assert self.covers is not None
+        if (key := tuple(grid)) not in self._on_grids:
+            self._on_grids[key] = resampled(self.covers, grid)
+        return self._on_grids[key]
+
+
+def _over_sequence(where: Tensor, layer: Layer) -> Tensor:
+    """[batch or 1, tokens, 1, 1]. Tokens that have no place, such as the text's, take the picture's mean."""
+    shares = where.mean(1, keepdim=True).repeat(1, layer.qkv["q"].shape[1])
+    shares[:, layer.picture] = where
+    return shares[:, :, None, None]

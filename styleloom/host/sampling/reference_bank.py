@@ -1,0 +1,132 @@
+"""The references' recordings and colours, as one job reads them."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from ...align import colour
+from ...align.layer import Tap
+from ...align.mix import Mix, grouped
+from ...align.recording import Recording
+from ...align.styling import Styling
+from ...style.references import COLOURS, MARKS, References
+from ..sets.passes import Call, Pass
+from .reference_pass import ReferencePass
+from .run import Bank, Schedule, Setup, Step, Taps
+
+Recordings = dict[int, Recording]  # by the reference's place in the job's list
+FULL_CONTRAST = 0.5  # of the references': an enlarged picture is softer than they are, and still needs all the style
+
+
+class ReferenceBank(Bank):
+    """`covers` is [items or 1, references, h, w]. With `keep_steps`, later jobs find each step's recordings."""
+
+    def __init__(
+        self,
+        setup: Setup,
+        schedule: Schedule,
+        references: References,
+        covers: Tensor,
+        passes: list[ReferencePass],
+        keep_steps: bool,
+        latent: Tensor,
+    ) -> None:
+        device = setup.patcher.load_device
+        self.setup, self.schedule, self.references, self.keep_steps = setup, schedule, references, keep_steps
+        self.groups = grouped(references, setup.recipe)
+        self.passes = {member: passes[member] for group in self.groups for member in group.members}
+        self.covers, self.group_covers = covers.to(device), None
+        if self.groups and any(reference.region for reference in references):
+            self.group_covers = torch.stack([self.covers[:, list(group.members)].sum(1) for group in self.groups], 1)
+        latents, masks = [one.latent for one in passes], [one.encoded.mask for one in passes]
+        self.palettes = colour.Palettes.of(latents, masks).to(device)
+        self.gives_colour = torch.tensor([r.take != MARKS for r in references], device=device)
+        # A pass over an existing picture follows what is there, and statistics of a part are not those of the whole.
+        self.recipe = setup.recipe.with_less_adain(schedule.kept)
+        self.item_strengths = self._item_strengths(latent) if schedule.kept else None
+        self.levels = self._record_levels(schedule.reached) if setup.recipe.levels else {}
+        self._on_device: dict[float, list[Mix]] = {}
+
+    def at(self, step: Step) -> Taps:
+        mixes, progress = self._mixes(step.sigma), self.schedule.progress(step.sigma)
+        apart = any(len(one.prompts) > 1 for one in self.passes.values())
+
+        def tap(call: Call, part: Pass) -> Tap | None:
+            if not mixes:
+                return None
+            rows = tuple(int(not step.negatives[chunk]) for chunk in call.chunks) if apart else (0,)
+            covers = self._covers_of(step, call, part)
+            items = None if self.item_strengths is None else self.item_strengths[part.items].repeat(len(call.chunks))
+            return Styling(mixes, rows, self.recipe, progress, self.setup.effect.strength, covers, items)
+
+        return tap
+
+    def colour_shift(self, denoised: Tensor, drawn: Tensor, undecided: bool) -> Tensor:
+        offsets = colour.offsets(denoised, self.palettes, self.covers * drawn, undecided) * self.gives_colour[:, None]
+        shift = (offsets.mT @ self.covers.flatten(2)).view_as(denoised)
+        # With no attention to bring in a palette's colours, each part of the picture is drawn to its nearest.
+        for index, reference in enumerate(self.references):
+            if reference.take == COLOURS:
+                cover = self.covers[:, index].view(-1, *[1] * (denoised.ndim - 3), *denoised.shape[-2:])
+                shift = shift + cover * colour.to_nearest(denoised + shift, self.palettes.colours[index])
+        return shift
+
+    def with_statistics(self, noisy: Tensor, sigma: float) -> Tensor:
+        """A noisy latent, [items, channels, h, w], after AdaIN to that of each reference which gives its colours."""
+        std, mean = torch.std_mean(noisy, (2, 3), keepdim=True)
+        moved = noisy.clone()
+        for index, one in self.passes.items():
+            if self.references[index].take != MARKS:
+                wanted_std, wanted_mean = torch.std_mean(one.noisy(sigma).to(noisy), (2, 3), keepdim=True)
+                change = (noisy - mean) / std * wanted_std + wanted_mean - noisy
+                moved += change * self.covers[:, index, None] * min(self.setup.effect.strength, 1.0)
+        return moved
+
+    def _item_strengths(self, latent: Tensor) -> Tensor | None:
+        """Less for a nearly flat tile, whose queries are all noise and would fill it with the reference's shapes."""
+        contrast = colour.spread(colour.pooled(latent)) / colour.spread(self.palettes.colours).min().clamp_min(1e-6)
+        lacking = (1 - contrast / FULL_CONTRAST).clamp_min(0)
+        return 1 - self.schedule.kept * lacking if lacking.any() else None
+
+    def _covers_of(self, step: Step, call: Call, part: Pass) -> Tensor | None:
+        """The groups' covers for each row of one pass, which may show only an area of the picture."""
+        if (covers := self.group_covers) is None:
+            return None
+        (height, width), items = call.x.shape[-2:], len(call.x) // len(call.chunks)
+        if len(covers) > 1:
+            covers = covers[part.items]
+        areas = []
+        for entry in call.entries:
+            if entry not in step.corners and covers.shape[-2:] != (height, width):
+                raise ValueError(
+                    "Another node shows the model parts of the picture, as Tiled Diffusion does, so a `region` cannot "
+                    "be placed. Remove that node, or disconnect `region`."
+                )
+            top, left = step.corners.get(entry, (0, 0))
+            areas.append(covers[..., top : top + height, left : left + width].expand(items, -1, -1, -1))
+        return torch.cat(areas)
+
+    def _mixes(self, sigma: float) -> list[Mix]:
+        place = min(max(self._level(sigma), min(self.levels)), max(self.levels)) if self.levels else sigma
+        if place not in self._on_device:
+            self._on_device.clear()  # first, so that there is never more than one level
+            recordings = self.levels[int(place)] if self.levels else self._record_step(sigma)
+            self._on_device[place] = [Mix(group, recordings, self.setup.recipe) for group in self.groups]
+        return self._on_device[place]
+
+    def _record_step(self, sigma: float) -> Recordings:
+        return {index: (one.kept if self.keep_steps else one.record)((sigma,))[0] for index, one in self.passes.items()}
+
+    def _record_levels(self, sigmas: Sequence[float]) -> dict[int, Recordings]:
+        count, sampling = self.setup.recipe.levels, self.setup.sampling
+        levels = range(self._level(max(sigmas)), self._level(min(sigmas)) + 1)
+        centres = tuple(float(sampling.percent_to_sigma((level + 0.5) / count)) for level in levels)
+        kept = {index: one.kept(centres) for index, one in self.passes.items()}
+        return {level: {index: own[place] for index, own in kept.items()} for place, level in enumerate(levels)}
+
+    def _level(self, sigma: float) -> int:
+        """The level that serves `sigma`: its own, or the first at which a noised reference is legible."""
+        recipe, sampling = self.setup.recipe, self.setup.sampling
+        own = sum(sigma < sampling.percent_to_sigma(level / recipe.levels) for level in range(1, recipe.levels))
+        return max(own, int(recipe.levels * recipe.first_level) if "noise" in recipe.source else 0)

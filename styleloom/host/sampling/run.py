@@ -1,0 +1,128 @@
+"""The values that describe one run of a sampler, and the interfaces between its parts."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor
+
+from ...align.layer import Tap
+from ...style.recipes import Recipe
+from ...style.settings import Effect
+from ..families.adapter import Adapter
+from ..families.table import Family, family_of
+from ..sets.passes import Call, Pass
+
+KEY = "styleloom"  # of our wrappers among the host's
+BYTES_PER_NUMBER = 2  # models sample in half precision
+# The places in the noise schedule at which a pass over a picture begins, at denoise 0.75 and 0.55.
+REDRAWN_UNTIL, REFINED_FROM = 0.25, 0.45
+
+
+@dataclass(frozen=True)
+class Setup:
+    """A model, and the recipe that the user's settings give on it."""
+
+    patcher: Any
+    family: Family
+    recipe: Recipe
+    adapter: Adapter
+    effect: Effect
+
+    @staticmethod
+    def of(patcher: Any, effect: Effect) -> "Setup":
+        family = family_of(patcher)
+        recipe = effect.settings.recipe(family.restyle_presets() if effect.restyle else family.presets)
+        return Setup(patcher, family, recipe, family.adapter(patcher, recipe), effect)
+
+    @property
+    def sampling(self) -> Any:
+        return self.patcher.get_model_object("model_sampling")
+
+    def pixels(self, shape: torch.Size) -> int:
+        """The area of one picture, from the shape of its latent."""
+        return shape[-2:].numel() * self.family.latent_scale**2
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """A sampler's falling `sigmas`, and the two between which the style acts.
+
+    `kept` is 1 in a pass that refines an existing picture, and 0 in one that draws a new one. A recipe with
+    no colour calibration treats both alike.
+    """
+
+    sigmas: tuple[float, ...]
+    high: float
+    low: float
+    kept: float
+
+    @staticmethod
+    def of(setup: Setup, sigmas: Tensor, noise: Tensor, latent: Tensor) -> "Schedule":
+        high, low, redrawn, refined = (
+            float(setup.sampling.percent_to_sigma(place))
+            for place in (setup.effect.start, setup.effect.end, REDRAWN_UNTIL, REFINED_FROM)
+        )
+        # With no noise to add, a sampler goes on from another's unfinished latent.
+        existing = bool(setup.recipe.calibration and not setup.effect.restyle and latent.any() and noise.any())
+        kept = min(max((redrawn - float(sigmas[0])) / (redrawn - refined), 0.0), 1.0)
+        return Schedule(tuple(sigmas.tolist()), high, low, kept * existing)
+
+    def acts(self, sigma: float) -> bool:
+        return self.low <= sigma <= self.high
+
+    @property
+    def steps(self) -> tuple[float, ...]:
+        """The sigmas at which steps begin."""
+        return self.sigmas[:-1]
+
+    @property
+    def reached(self) -> list[float]:
+        """Where the style acts. Samplers also evaluate between their sigmas, so its ends count if they are crossed."""
+        crossed = [end for end in (self.low, self.high) if min(self.sigmas) < end < max(self.sigmas)]
+        return [sigma for sigma in (*self.sigmas, *crossed) if sigma > 0 and self.acts(sigma)]
+
+    def progress(self, sigma: float) -> float:
+        """0 at the first step and 1 at the last."""
+        nearest = min(range(len(self.steps)), key=lambda step: abs(self.steps[step] - sigma))
+        return nearest / max(len(self.steps) - 1, 1)
+
+
+@dataclass(frozen=True)
+class Step:
+    """One evaluation of the conditionings: which of them are negative, and the row and column where areas begin."""
+
+    sigma: float
+    negatives: Sequence[bool]
+    corners: Mapping[Hashable, tuple[int, int]]  # by the uuid of an entry that has an area
+
+
+Taps = Callable[[Call, Pass], Tap | None]
+"""The tap for each pass of one step; None leaves that pass alone."""
+
+
+class Bank(Protocol):
+    """A job's recordings."""
+
+    def at(self, step: Step) -> Taps: ...
+
+    def start(self, sigma: float) -> Tensor | None:
+        """The noisy latent to begin with, in place of the sampler's own."""
+        return None
+
+    def colour_shift(self, denoised: Tensor, drawn: Tensor, undecided: bool) -> Tensor:
+        """What takes a prediction's colours to the style's. `drawn` is [batch or 1, 1, h, w], the part to measure."""
+
+
+class Origin(Protocol):
+    """Where a job's style comes from: references, or the first picture of its batch. Made before the model loads."""
+
+    first_alone: bool  # the first picture is unstyled, and runs before the others
+    most_items: int  # in one pass
+
+    def memory(self) -> float:
+        """Bytes needed on the device, beyond those of an unstyled job."""
+
+    def bank(self, schedule: Schedule, latent: Tensor) -> Bank:
+        """Called with the model loaded, and the latent that the sampler was given."""

@@ -1,0 +1,130 @@
+"""Colours in pixels: reading a list of them, finding a picture's own, and giving it another's."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from PIL import ImageColor
+from scipy.optimize import linear_sum_assignment
+from torch import Tensor
+
+from .pictures import Picture
+
+MAX_COLOURS = 12
+SAMPLE = 2048  # pixels from which a palette is found
+SAME_COLOUR = 0.15  # distance in RGB, of which black to white is 1.73
+LEAST_SHARE = 0.015  # rarer colours are mostly the blends along edges
+SWATCH_SIDE = 64
+LIGHTNESS_WEIGHT = 0.25  # beside place and area, when colours are paired
+LUMA = torch.tensor([0.299, 0.587, 0.114])
+_ENTRY = re.compile(r"(?:rgb|hsl|hsv)\([^)]*\)|#?[^\s,;|\"'\[\]()#-]+|#")
+
+
+@dataclass(frozen=True)
+class Palette:
+    """`colours` is [count, 3], the commonest first, and `shares` are the parts of the picture nearest to each.
+
+    `outness` is how far from the centre each lies on average: 0 is the centre, and 1 the border.
+    """
+
+    colours: Tensor
+    shares: Tensor
+    outness: Tensor
+
+    @property
+    def lightness_ranks(self) -> Tensor:
+        """For each colour, the part of the picture that is darker, with half of its own."""
+        luma = self.colours @ LUMA
+        return (luma[:, None] > luma).float() @ self.shares + self.shares / 2
+
+
+def parse(text: str) -> Tensor:
+    """[count, 3] in 0..1, from hex codes with or without #, CSS names and rgb(), however they are separated."""
+    text = "".join(c for c in unicodedata.normalize("NFKC", text) if unicodedata.category(c) != "Cf")
+    entries = _ENTRY.findall(text.lower().strip().rpartition("coolors.co/")[2].removeprefix("palette/"))
+    if not 0 < len(entries) <= MAX_COLOURS:
+        raise ValueError(f"`colours` has {len(entries)} colours. Give 1 to {MAX_COLOURS}, such as: #1d3557, #e63946")
+    return torch.tensor([_colour(entry) for entry in entries]) / 255
+
+
+def _colour(entry: str) -> tuple[int, ...]:
+    # Three bare digits are more likely one number of "255, 128, 100" than a short hex code.
+    bare = re.fullmatch(r"(?:0x)?([0-9a-f]{6}|[0-9a-f]{8}|(?!\d{3})[0-9a-f]{3})", entry)
+    try:
+        colour = ImageColor.getrgb(f"#{bare[1]}" if bare else entry)[:3]
+    except ValueError:
+        colour = None
+    if colour is None or max(colour) > 255:
+        raise ValueError(
+            f"`colours` has {entry[:40]!r}, which is not a colour. Write each as #1d3557, rgb(29, 53, 87) or navy."
+        )
+    return colour
+
+
+def swatches(colours: Tensor) -> Picture:
+    """Equal bands, one above the other, each wide enough for a VAE to see it as flat."""
+    column = colours.repeat_interleave(SWATCH_SIDE, 0)[:, None]
+    return Picture(column.expand(-1, len(column), -1).contiguous())
+
+
+def palette_of(pictures: Sequence[Picture], weights: Sequence[float]) -> Palette:
+    """The colours around which most pixels lie, each picture counting by its weight."""
+    counts = (max(1, round(SAMPLE * weight / sum(weights))) for weight in weights)
+    sample, outness = map(torch.cat, zip(*map(_sample, pictures, counts), strict=True))
+    distances = torch.cdist(sample, sample)
+    closeness = torch.exp(-((3 * distances / SAME_COLOUR) ** 2))
+    found: list[int] = []
+    unclaimed = torch.ones(len(sample), dtype=torch.bool)
+    while len(found) < MAX_COLOURS and unclaimed.any():
+        densest = int((closeness @ unclaimed.float() * unclaimed).argmax())
+        near = unclaimed & (distances[densest] < SAME_COLOUR)
+        if not found or near.float().mean() >= LEAST_SHARE:
+            found.append(densest)
+        unclaimed &= ~near
+    nearest = distances[:, found].argmin(1)
+    sizes, total_outness = nearest.bincount(minlength=len(found)), nearest.bincount(outness, len(found))
+    order = sizes.argsort(descending=True, stable=True)
+    return Palette(sample[found][order], sizes[order] / len(sample), (total_outness / sizes.clamp_min(1))[order])
+
+
+def _sample(picture: Picture, count: int) -> tuple[Tensor, Tensor]:
+    """Some pixels inside the mask, and their outness."""
+    size = picture.pixels.shape[:2]
+    places = (torch.ones(size, dtype=torch.bool) if picture.mask is None else picture.mask).nonzero()
+    places = places[torch.randint(len(places), (count,), generator=torch.Generator().manual_seed(0))]
+    return picture.pixels[places[:, 0], places[:, 1]], (2 * (places + 0.5) / torch.tensor(size) - 1).abs().amax(1)
+
+
+def recoloured(picture: Picture, wanted: Palette, amount: float = 1.0) -> Picture:
+    """The picture's marks in the `wanted` colours. Within each of its own colours, light and dark stay as they were."""
+    own = palette_of([picture], [1.0])
+    pixels = picture.pixels.flatten(0, 1)
+    nearness = (torch.cdist(pixels, own.colours).square() + (SAME_COLOUR / 4) ** 2) ** -2
+    nearness /= nearness.sum(1, keepdim=True)
+    shading = (pixels - nearness @ own.colours) @ LUMA
+    moved = (nearness @ wanted.colours[_pairing(own, wanted)] + shading[:, None]).clamp(0, 1)
+    return Picture(torch.lerp(pixels, moved, amount).view_as(picture.pixels), picture.mask)
+
+
+def in_grey(picture: Picture) -> Picture:
+    """Along the axis in which its colours differ most. Lightness would lose red marks on an equally light green."""
+    sample = _sample(picture, SAMPLE)[0]
+    axis = torch.linalg.eigh(sample.T.cov()).eigenvectors[:, -1]
+    axis = axis if axis @ LUMA >= 0 else -axis
+    grey = sample.mean(0) @ LUMA + (picture.pixels - sample.mean(0)) @ axis / 3**0.5
+    return Picture(grey.clamp(0, 1)[..., None].repeat(1, 1, 3), picture.mask)
+
+
+def _pairing(own: Palette, wanted: Palette) -> Tensor:
+    """For each own colour, a wanted one of like place, area and lightness. The commonest stay apart, to keep marks."""
+
+    def traits(palette: Palette) -> Tensor:
+        return torch.stack((palette.outness, palette.shares, LIGHTNESS_WEIGHT * palette.lightness_ranks), 1)
+
+    cost = torch.cdist(traits(own), traits(wanted)).square()
+    pairing = cost.argmin(1)
+    rows, columns = linear_sum_assignment(cost[: len(wanted.colours)])
+    pairing[rows] = torch.from_numpy(columns)
+    return pairing
