@@ -11,7 +11,6 @@ import torch
 from torch import Tensor
 
 from devtools.bootstrap import WORK
-from devtools.session import run
 
 from .copies import warned
 from .outlines import outlines
@@ -36,7 +35,7 @@ def transfer(
     return means, torch.stack(rows)
 
 
-def sweep(studio: Studio, mixing: str, pairs: int, subjects: Sequence[int], seed: int, **options: Any) -> Tensor:
+def sweep(studio: Studio, preset: str, pairs: int, subjects: Sequence[int], seed: int, **options: Any) -> Tensor:
     """[pairs, weights]: the measured share of each pair's first reference at each weight of SWEEP."""
     truth, pictures = scenes(2 * pairs, seed)
     shares = torch.zeros(pairs, len(SWEEP))
@@ -44,9 +43,7 @@ def sweep(studio: Studio, mixing: str, pairs: int, subjects: Sequence[int], seed
         both = slice(2 * pair, 2 * pair + 2)
         for step, weight in enumerate(SWEEP):
             chain = references(pictures[both], [weight, 1 - weight])
-            if mixing != "separate":
-                chain = run("StyleloomBlend", references=chain, vae=studio.vae, method=mixing)[0]
-            drawn = studio.draw(studio.styled(chain), subjects, seed=seed + pair, **options)
+            drawn = studio.draw(studio.styled(chain, preset=preset), subjects, seed=seed + pair, **options)
             shares[pair, step] = share(drawn, *truth.colours[both])
     return shares
 
@@ -54,7 +51,7 @@ def sweep(studio: Studio, mixing: str, pairs: int, subjects: Sequence[int], seed
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("architecture", nargs="?", choices=("unet", "flux"), default="unet")
-    parser.add_argument("--presets", nargs="*", default=["balanced"], help="presets, or 'unstyled'")
+    parser.add_argument("--presets", nargs="*", default=["auto", "balanced"], help="presets, or 'unstyled'")
     parser.add_argument("--references", type=int, default=24)
     parser.add_argument("--subjects", type=int, default=8)
     parser.add_argument("--pairs", type=int, default=6, help="pairs of references in the weight sweep")
@@ -74,9 +71,9 @@ def main() -> None:
         table.add({"preset": preset} | scores)
         save_sheet(rows, f"quality-{options.architecture}-{preset}")
     print(f"\nThe pictures are in {WORK}.")
-    if options.pairs:
-        shares = sweep(studio, "separate", options.pairs, (3, 6), options.seed)
-        table = Table(f"Measured share at each weight, {options.pairs} pairs x 2 subjects")
+    for preset in (preset for preset in options.presets if options.pairs and preset != "unstyled"):
+        shares = sweep(studio, preset, options.pairs, (3, 6), options.seed)
+        table = Table(f"{preset}: measured share at each weight, {options.pairs} pairs x 2 subjects")
         for name, row in (("mean", shares.mean(0)), ("lowest", shares.amin(0)), ("highest", shares.amax(0))):
             table.add({"pair": name} | dict(zip(map(str, SWEEP), row.tolist(), strict=True)))
 

@@ -30,7 +30,7 @@ def draw(studio: Studio, subjects: list[int], seed: int) -> tuple[Tensor, Tensor
     style = {"pattern": seen.pattern_logits.argmax(1), "colours": seen.colours.clamp(0, 1)}
     models = render(replace(scenes(count, seed)[0], subject=others, **style)).movedim(1, -1)
     styled = [
-        studio.draw(studio.styled(references([models[index]])), [one], seed=seed + count + index)
+        studio.draw(studio.styled(references([models[index]]), preset="balanced"), [one], seed=seed + count + index)
         for index, one in enumerate(subjects)
     ]
     return models, plain, torch.cat(styled)

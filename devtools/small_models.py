@@ -7,15 +7,19 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import comfy.sd
 import comfy.sd1_clip
+import comfy.utils
 import torch
 import transformers
+from huggingface_hub import hf_hub_download
 
 from pack.styleloom.host.helpers import model_files
 from pack.styleloom.host.helpers.models import ROBERTA
 
 from .bootstrap import MODELS
 
+REAL_VAE = "stabilityai/sd-vae-ft-mse"
 _ENCODER = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
 
 
@@ -62,3 +66,13 @@ def clip() -> str:
         Path(comfy.sd1_clip.__file__).with_name("sd1_tokenizer")
     ).save_pretrained(folder)
     return folder.name
+
+
+def real_vae_file() -> Path:
+    """The real SD 1.x VAE, downloaded once."""
+    return Path(hf_hub_download(REAL_VAE, "diffusion_pytorch_model.safetensors", local_dir=MODELS / REAL_VAE))
+
+
+@cache
+def real_vae() -> Any:
+    return comfy.sd.VAE(comfy.utils.load_torch_file(str(real_vae_file())))

@@ -14,6 +14,10 @@ from pack.styleloom.host.sampling import from_references
 STEPS = 4
 
 
+def balanced(studio, chain, **controls):
+    return studio.styled(chain, preset="balanced", **controls)
+
+
 def extra_rows(studio, calls, model, **options):
     """Rows that went through the denoiser beyond the sampler's own."""
     calls.clear()
@@ -27,13 +31,13 @@ def test_the_bank_is_recorded_once_and_again_when_something_changes(each_toy, to
     def recorded(model, **options):
         return extra_rows(each_toy, calls, model, **options)[0]
 
-    styled, levels = each_toy.styled(references(pair)), 4 if each_toy is toy else 2
+    styled, levels = balanced(each_toy, references(pair)), 4 if each_toy is toy else 2
     (rows, first), (again, second) = (extra_rows(each_toy, calls, styled) for _ in range(2))
     assert (rows, again) == (2 * levels, 0)
     assert torch.equal(first, second)
-    assert recorded(each_toy.styled(references(pair, [1, 4]), strength=0.5), seed=9) == 0
-    assert recorded(each_toy.styled(references([pair[0], drawn[1][2]]))) == levels
-    assert recorded(each_toy.styled(references(pair, caption="a tree"))) == 2 * levels
+    assert recorded(balanced(each_toy, references(pair, [1, 4]), strength=0.5), seed=9) == 0
+    assert recorded(balanced(each_toy, references([pair[0], drawn[1][2]]))) == levels
+    assert recorded(balanced(each_toy, references(pair, caption="a tree"))) == 2 * levels
     changed = styled.clone()
     name, weight = next(iter(changed.model.diffusion_model.named_parameters()))
     changed.add_patches({f"diffusion_model.{name}": (torch.full_like(weight, 0.01),)})
@@ -43,15 +47,39 @@ def test_the_bank_is_recorded_once_and_again_when_something_changes(each_toy, to
 
 def test_only_the_levels_a_job_reaches_are_recorded(toy, reference, network_calls):
     calls = network_calls(toy.model)
-    assert extra_rows(toy, calls, toy.styled(reference), denoise=0.4)[0] == 2
-    assert extra_rows(toy, calls, toy.styled(reference, end=0.2))[0] == 1
+    assert extra_rows(toy, calls, balanced(toy, reference), denoise=0.4)[0] == 2
+    assert extra_rows(toy, calls, balanced(toy, reference, end=0.2))[0] == 1
 
 
-def test_recording_stops_at_the_last_shared_layer(toy, reference, network_calls):
-    calls, finished = network_calls(toy.model), []
-    with toy.model.model.diffusion_model.out.register_forward_hook(lambda *_: finished.append(1)):
-        extra_rows(toy, calls, toy.styled(reference))
-    assert (len(calls), len(finished)) == (STEPS + 1, STEPS)
+def test_no_exception_crosses_another_packs_code(each_toy, reference, network_calls, monkeypatch):
+    network = each_toy.model.model.diffusion_model
+    forward, calls = network.forward, network_calls(each_toy.model)
+
+    def wrapping(*args, **kwargs):
+        try:
+            return forward(*args, **kwargs)
+        except BaseException as error:
+            raise RuntimeError("the other pack's own message") from error
+
+    monkeypatch.setitem(vars(network), "forward", wrapping)
+    assert extra_rows(each_toy, calls, balanced(each_toy, reference))[0] > 0
+
+
+def test_auto_runs_one_reference_row_for_a_whole_set_and_none_in_the_next_job(each_toy, toy, reference, network_calls):
+    calls, styled, lines = network_calls(each_toy.model), each_toy.styled(reference), ["a star", "a boat", "a tree"]
+    (first, picture), (second, again) = (extra_rows(each_toy, calls, styled, lines=lines) for _ in range(2))
+    other_pictures, path = 2 * 2 * STEPS, 0 if each_toy is toy else 2 * STEPS + 1
+    assert (first - other_pictures, second - other_pictures) == (STEPS + path, 0)
+    assert torch.equal(picture, again)
+
+
+def test_steps_that_do_not_fit_the_cache_are_not_kept_and_give_the_same(toy, reference, network_calls, monkeypatch):
+    wanted, calls = toy.sample(toy.styled(reference), size=128, steps=STEPS), network_calls(toy.model)
+    monkeypatch.setattr(CACHE, "limit", 4 * 2**20)
+    for _ in range(2):
+        rows, found = extra_rows(toy, calls, toy.styled(reference))
+        assert rows == STEPS
+    assert torch.equal(found, wanted)
 
 
 def test_start_and_end_leave_other_steps_unstyled(toy, reference):
@@ -71,7 +99,7 @@ def test_a_repeat_job_does_not_invert_again(toy, drawn, network_calls):
     calls = network_calls(toy.model)
     styled = toy.styled(references(drawn[1][:1], caption="a moon"), preset="paper")
     assert extra_rows(toy, calls, styled)[0] == 2 * (16 + STEPS)
-    assert extra_rows(toy, calls, styled, sampler_name="dpmpp_2m", scheduler="karras")[0] == 2 * STEPS
+    assert extra_rows(toy, calls, styled, sampler_name="dpmpp_2m", denoise=0.7)[0] == 2 * STEPS
 
 
 def test_more_references_add_no_tokens_past_the_budget(toy):
@@ -82,7 +110,7 @@ def test_more_references_add_no_tokens_past_the_budget(toy):
             seen.append(k.shape[1])
             return backend(q, k, *args, **kwargs)
 
-        styled = toy.styled(references(torch.rand(count, 16, 16, 3)))
+        styled = balanced(toy, references(torch.rand(count, 16, 16, 3)))
         styled.model_options["transformer_options"]["optimized_attention_override"] = watch
         toy.sample(styled, size=64, steps=1)
         return max(seen)
@@ -126,9 +154,20 @@ def test_many_references_share_the_ram_of_a_few_and_weights_still_need_no_record
     calls, sizes = network_calls(toy.model), []
     for count in (2, 4):
         CACHE.forget(toy.model.model)
-        extra_rows(toy, calls, toy.styled(references(drawn[1][:count])))
+        extra_rows(toy, calls, balanced(toy, references(drawn[1][:count])))
         sizes.append(CACHE.size)
-        assert extra_rows(toy, calls, toy.styled(references(drawn[1][:count], range(1, count + 1))))[0] == 0
+        assert extra_rows(toy, calls, balanced(toy, references(drawn[1][:count], range(1, count + 1))))[0] == 0
         CACHE.forget(toy.model.model)
         sizes[-1] -= CACHE.size
     assert sizes[1] == pytest.approx(sizes[0], rel=0.02)
+
+
+def test_under_auto_many_references_take_the_memory_of_two(each_toy, drawn, network_calls, monkeypatch):
+    monkeypatch.setattr(from_references, "BANK_BYTES", 1)
+    calls, sizes = network_calls(each_toy.model), []
+    for count in (2, 4):
+        assert extra_rows(each_toy, calls, each_toy.styled(references(drawn[1][:count])))[1].isfinite().all()
+        sizes.append(CACHE.size)
+        CACHE.forget(each_toy.model.model)
+        sizes[-1] -= CACHE.size
+    assert sizes[0] <= sizes[1] < 1.1 * sizes[0]  # each still has its own path and statistics

@@ -1,7 +1,5 @@
 """Every supported family, as a small random model of its real class."""
 
-import copy
-
 import comfy.controlnet
 import comfy.ldm.flux.controlnet
 import comfy.ops
@@ -10,124 +8,23 @@ import comfy.supported_models
 import comfy.text_encoders.flux
 import pytest
 import torch
-import torch.nn.functional as F
 
 from devtools import random_models
-from devtools.random_models import FLUX, SD15, SDXL, Text, denoiser
+from devtools.bootstrap import ROOT
+from devtools.random_models import FLUX, SD15, SDXL, denoiser
 from devtools.session import run
-from devtools.studio import Studio, references
-from pack.styleloom.host.families.table import adapter_for
-from pack.styleloom.style.settings import BALANCED
+from devtools.small_families import AVAILABLE, CONFIGS, SMALL_FLUX, build
+from devtools.studio import references
+from pack.styleloom.host.families.table import FAMILIES
+from pack.styleloom.host.families.transformer import by_token
+from pack.styleloom.host.sampling.run import Setup
+from pack.styleloom.style.recipes import AUTO
+from pack.styleloom.style.settings import Effect, Settings
 
-SMALL_FLUX = FLUX | {
-    "hidden_size": 64,
-    "num_heads": 2,
-    "axes_dim": [8, 12, 12],
-    "depth": 1,
-    "depth_single_blocks": 3,
-    "context_in_dim": 24,
-}
-FAMILIES = {
-    "SD15": (SD15 | {"model_channels": 32, "context_dim": 24, "num_heads": 4}, None),
-    "SD20": (
-        SD15 | {"model_channels": 32, "context_dim": 24, "num_head_channels": 16, "use_linear_in_transformer": True},
-        None,
-    ),
-    "SDXL": (SDXL | {"model_channels": 32, "context_dim": 24, "num_head_channels": 16}, 1280),
-    "Flux": (SMALL_FLUX, 768),
-    "Flux2": (
-        SMALL_FLUX
-        | {
-            "image_model": "flux2",
-            "axes_dim": [8] * 4,
-            "in_channels": 128,
-            "out_channels": 128,
-            "patch_size": 1,
-            "global_modulation": True,
-            "mlp_silu_act": True,
-            "qkv_bias": False,
-            "ops_bias": False,
-            "vec_in_dim": None,
-        },
-        None,
-    ),
-    "Chroma": (
-        {
-            name: value
-            for name, value in SMALL_FLUX.items()
-            if name not in ("guidance_embed", "vec_in_dim", "txt_ids_dims")
-        }
-        | {
-            "image_model": "chroma",
-            "in_channels": 64,
-            "out_channels": 64,
-            "in_dim": 64,
-            "out_dim": 64,
-            "hidden_dim": 32,
-            "n_layers": 1,
-        },
-        None,
-    ),
-    "QwenImage": (
-        {
-            "image_model": "qwen_image",
-            "num_layers": 4,
-            "attention_head_dim": 32,
-            "num_attention_heads": 2,
-            "joint_attention_dim": 24,
-            "axes_dims_rope": (8, 12, 12),
-        },
-        None,
-    ),
-    "ZImage": (
-        {
-            "image_model": "lumina2",
-            "in_channels": 16,
-            "dim": 256,
-            "n_layers": 4,
-            "n_refiner_layers": 1,
-            "n_heads": 8,
-            "n_kv_heads": 8,
-            "cap_feat_dim": 24,
-            "axes_dims": [8, 12, 12],
-            "qk_norm": True,
-            "z_image_modulation": True,
-            "pad_tokens_multiple": 32,
-            "time_scale": 1000.0,
-            "ffn_dim_multiplier": 1.0,
-        },
-        None,
-    ),
-}
 SIZE = 96  # 36 tokens, which Z-Image pads
 
 
-def vae_for(latent_format, scale):
-    """A real VAE object whose encoder pools pixels into latents of the family's shape."""
-    vae = copy.copy(random_models.autoencoder())
-    vae.latent_channels, vae.latent_dim = latent_format.latent_channels, latent_format.latent_dimensions
-    colours = torch.randn(3, vae.latent_channels, generator=torch.Generator().manual_seed(1))
-
-    def encode(pixels):
-        latent = F.avg_pool2d(((pixels * 2 - 1) @ colours).movedim(-1, 1), scale)
-        return latent[:, :, None] if vae.latent_dim == 3 else latent
-
-    vae.encode = encode
-    return vae
-
-
-def build(family):
-    config, pooled = FAMILIES[family]
-    if family == "Chroma" and "vec_in_dim" in comfy.ldm.chroma.model.ChromaParams.__annotations__:
-        config = config | {"vec_in_dim": None, "txt_ids_dims": []}
-    model = denoiser(family, config)
-    length = (lambda words: 77) if family.startswith("SD") else (lambda words: 3 + len(words))
-    return Studio(
-        model, Text(24, pooled, length), vae_for(model.model.latent_format, 16 if family == "Flux2" else 8), "simple"
-    )
-
-
-@pytest.fixture(scope="module", params=FAMILIES)
+@pytest.fixture(scope="module", params=AVAILABLE)
 def studio(request):
     return build(request.param)
 
@@ -136,7 +33,7 @@ def sample(studio, model, lines=("a star",), **options):
     return studio.sample(model, lines, SIZE, **{"steps": 2} | options)
 
 
-@pytest.mark.parametrize("preset", ["balanced", "paper"])
+@pytest.mark.parametrize("preset", ["auto", "balanced", "paper"])
 def test_the_reference_changes_the_output_through_attention(studio, drawn, preset):
     def result(picture, **controls):
         chain = references([picture], caption="a moon")
@@ -162,7 +59,7 @@ def test_prompts_of_unequal_length_come_out_as_they_do_alone(studio, reference, 
     torch.testing.assert_close(sample(studio, model, lines), alone, atol=1e-4 * float(alone.abs().max()), rtol=0)
 
 
-@pytest.mark.parametrize("preset", ["balanced", "paper"])
+@pytest.mark.parametrize("preset", ["auto", "balanced", "paper"])
 def test_align_batch_leaves_the_first_and_changes_the_rest(studio, preset):
     lines = ["a star", "a much longer line"]
     aligned, plain = (
@@ -206,22 +103,60 @@ def test_flux_guidance_kontext_and_controlnet_still_act(reference):
 
 
 @pytest.mark.parametrize(
-    ("family", "config", "count", "first"),
-    [("SDXL", SDXL, 6, ("output", 3, 0)), ("SD15", SD15, 6, ("output", 6, 0)), ("Flux", FLUX, 14, 43)],
+    ("family", "config", "preset", "count", "first"),
+    [
+        *(("SDXL", SDXL, preset, 6, ("output", 3, 0)) for preset in ("auto", "balanced")),
+        *(("SD15", SD15, preset, 6, ("output", 6, 0)) for preset in ("auto", "balanced")),
+        ("Flux", FLUX, "auto", 57, 0),
+        ("Flux", FLUX, "balanced", 14, 43),
+    ],
 )
-def test_default_layers_of_the_full_size_models(family, config, count, first):
-    layers = adapter_for(denoiser(family, config, meta=True), BALANCED).layers
+def test_layers_of_the_full_size_models(family, config, preset, count, first):
+    layers = Setup.of(denoiser(family, config, meta=True), Effect(Settings(preset))).adapter.layers
     assert (len(layers), layers[0]) == (count, first)
 
 
 def test_flux_2_pictures_have_the_size_asked_for(reference):
     studio = build("Flux2")
-    studio.clip.tokenizer = object.__new__(
-        comfy.text_encoders.flux.Flux2Tokenizer
-    )  # its vocabulary comes with the weights
     assert sample(studio, studio.styled(reference)).shape == (1, 128, SIZE // 16, SIZE // 16)
 
 
 def test_another_architecture_is_refused_by_name(toy, reference):
     with pytest.raises(ValueError, match=r"`model` is Lumina2 \(NextDiT\), which Styleloom does not support"):
-        toy.styled(reference, denoiser("Lumina2", FAMILIES["ZImage"][0]))
+        toy.styled(reference, denoiser("Lumina2", CONFIGS["ZImage"][0]))
+
+
+def test_a_subclass_that_we_have_not_seen_is_refused_by_name(reference):
+    studio = build("ZImage")
+    studio.model.model.model_config.__class__ = type("MingImage", (comfy.supported_models.ZImage,), {})
+    with pytest.raises(ValueError, match=r"`model` is MingImage \(NextDiT\), which Styleloom does not support"):
+        studio.styled(reference)
+
+
+def test_a_latent_of_several_layers_is_refused(reference):
+    studio = build("QwenImage")
+    with pytest.raises(ValueError, match="`latent_image` has 3 frames or layers"):
+        sample(studio, studio.styled(reference), latent_image={"samples": torch.zeros(1, 16, 3, 8, 8)})
+
+
+def test_flat_and_grouped_heads_are_read_like_the_usual_ones():
+    q, k = torch.randn(2, 5, 4, 8), torch.randn(2, 5, 2, 8)
+    for given in ([q.flatten(2), k.flatten(2)], [q.transpose(1, 2), k.transpose(1, 2)]):
+        torch.testing.assert_close(by_token(given, 4), [q, k[:, :, [0, 0, 1, 1]]])
+
+
+def test_align_batch_keeps_its_order_when_the_host_is_short_of_memory(monkeypatch):
+    """Flux.2 pads unequal prompts to one length, and the host runs those that it could have joined last to first."""
+    studio, lines = build("Flux2"), ["a star", "a much longer line", "a boat"]
+    aligned = run("StyleloomAlignBatch", model=studio.model)[0]
+    wanted = sample(studio, aligned, lines)
+    monkeypatch.setattr(studio.model.model, "memory_required", lambda *_, **__: 1e18)
+    torch.testing.assert_close(sample(studio, aligned, lines), wanted, atol=1e-4, rtol=0)
+
+
+def test_the_table_names_real_classes_and_the_manual_has_each_row():
+    rows = [line.split(" | ") for line in (ROOT / "docs" / "limits.md").read_text(encoding="utf-8").splitlines()]
+    for family in FAMILIES:
+        (row,) = (row for row in rows if family.name in row[0].removeprefix("| ").split(", "))
+        assert family.presets[AUTO].name in row[1]
+        assert len({hasattr(comfy.supported_models, name) for name in family.classes}) == 1

@@ -1,7 +1,5 @@
 """Styleloom among the host's other nodes."""
 
-from dataclasses import replace
-
 import comfy.controlnet
 import comfy.ldm.modules.attention as host_attention
 import comfy.model_management
@@ -16,7 +14,7 @@ from devtools.session import run
 from devtools.studio import Studio, references
 from devtools.studio import toy as load_toy
 from pack.styleloom.host.cache import CACHE
-from pack.styleloom.style.settings import PRESETS
+from pack.styleloom.style.settings import Settings
 
 
 def quick(studio, model, **options):
@@ -31,14 +29,14 @@ def close(a, b):
     torch.testing.assert_close(a, b, atol=2e-3, rtol=0)
 
 
-@pytest.fixture(params=["balanced", "paper", "align"])
+@pytest.fixture(params=["auto", "balanced", "paper", "align"])
 def style(request, reference):
     def apply(studio, model):
         if request.param == "align":
             return run("StyleloomAlignBatch", model=model)[0]
         if request.param == "paper":
-            return studio.styled(reference, model, settings=replace(PRESETS["paper"], inversion_steps=3))
-        return studio.styled(reference, model)
+            return studio.styled(reference, model, settings=Settings("paper").changed(inversion_steps=3))
+        return studio.styled(reference, model, preset=request.param)
 
     return apply
 
@@ -191,25 +189,38 @@ def test_offloaded_weights(toy, style, monkeypatch):
 
 @pytest.mark.parametrize("backend", ["attention_basic", "attention_split", "attention_sub_quad"])
 def test_attention_backends_agree(each_toy, style, backend):
-    styled, widths = style(each_toy, each_toy.model), set()
+    styled, calls = style(each_toy, each_toy.model), []
     wanted = quick(each_toy, styled, size=64)
 
-    def use_backend(_, q, *args, **kwargs):
-        widths.add(q.shape[-1])
-        return getattr(host_attention, backend)(q, *args, **kwargs)
+    def on_backend(model):
+        def use_backend(_, *args, **kwargs):
+            calls.append(backend)
+            return getattr(host_attention, backend)(*args, **kwargs)
 
-    styled.model_options["transformer_options"]["optimized_attention_override"] = use_backend
-    close(quick(each_toy, styled, size=64), wanted)
-    assert widths & {72, 80}, "the shared layers bypassed the override"
+        calls.clear()
+        model.model_options["transformer_options"]["optimized_attention_override"] = use_backend
+        return quick(each_toy, model, size=64), len(calls)
+
+    found, count = on_backend(styled)
+    close(found, wanted)
+    assert count >= on_backend(each_toy.model.clone())[1], "the shared layers bypassed the override"
 
 
+@pytest.mark.parametrize("preset", ["auto", "balanced"])
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float16, 0.02), (torch.bfloat16, 0.1)])
-def test_low_precision_agrees_with_fp32(each_toy, reference, dtype, tolerance):
+def test_low_precision_agrees_with_fp32(each_toy, reference, preset, dtype, tolerance):
     half = each_toy.model.clone()
     half.set_model_compute_dtype(dtype)
     (start,) = run("VAEEncode", pixels=reference[0].source.pixels[None, ::2, ::2].flip(-1), vae=each_toy.vae)
     found, wanted = (
-        quick(each_toy, each_toy.styled(reference, m), lines=["a star"], latent_image=start, denoise=0.7, steps=2)
+        quick(
+            each_toy,
+            each_toy.styled(reference, m, preset=preset),
+            lines=["a star"],
+            latent_image=start,
+            denoise=0.7,
+            steps=2,
+        )
         for m in (half, each_toy.model)
     )
     assert 0 < (found - wanted).norm() < tolerance * wanted.norm()
@@ -235,7 +246,7 @@ def test_another_owner_of_a_slot_composes_or_is_refused(toy, reference):
 
 def test_a_patch_that_skips_the_shared_blocks_is_an_error_not_a_plain_picture(drawn):
     flux = load_toy("flux")
-    styled = flux.styled(references(drawn[1][:1]))
+    styled = flux.styled(references(drawn[1][:1]), preset="balanced")
     for block in (4, 5):
         styled.set_model_patch_replace(lambda args, _: {"img": args["img"]}, "dit", "single_block", block)
     with pytest.raises(RuntimeError, match="bypasses this model's self-attention"):

@@ -105,7 +105,7 @@ def test_paper_preset(toy, drawn, x, famous):
 @torch.inference_mode()
 def test_align_batch(toy, x):
     prompts = ["a moon", "a star", "a boat"]
-    found = one_call(toy, run("StyleloomAlignBatch", model=toy.model)[0], x, prompts)
+    found = one_call(toy, run("StyleloomAlignBatch", model=toy.model, preset="paper")[0], x, prompts)
     torch.testing.assert_close(found, naive_call(toy, x, prompts), atol=1e-4, rtol=0)
 
 

@@ -1,7 +1,6 @@
 """What users rely on from one version to the next, and the help that comes with each node."""
 
 import json
-import math
 import re
 
 import pytest
@@ -12,6 +11,7 @@ from devtools.session import NODES
 from devtools.templates import TEMPLATES, paths
 from pack.styleloom.style import style_file
 from pack.styleloom.style.references import originals
+from pack.styleloom.style.settings import Settings
 
 releases = pytest.mark.parametrize("release", sorted(RELEASED.iterdir()), ids=lambda folder: folder.name)
 
@@ -35,8 +35,16 @@ def test_a_released_style_opens_whole(release, toy):
     assert [(r.weight, r.caption, r.famous) for r in parts] == [(3, "a boat", 0), (1, "a boat", 0), (1, "", 1)]
     assert style.references[0].source.method == "slerp"
     assert parts[2].source.mask.sum() == 32 * 33 / 2
-    assert (style.settings.shift, style.settings.calibration) == (math.log(2), 0.15)
+    assert style.settings == Settings("subtle")
+    assert {(r.take, r.region) for r in parts} == {("everything", None)}
     assert toy.sample(toy.styled(style.references, settings=style.settings), size=64, steps=2).isfinite().all()
+
+
+@releases
+def test_saving_a_released_style_again_leaves_its_file_alone(release, tmp_path):
+    (saved := tmp_path / "style.safetensors").write_bytes(content := (release / "style.safetensors").read_bytes())
+    style_file.write(saved, style_file.read(saved), overwrite=False)
+    assert saved.read_bytes() == content
 
 
 @pytest.mark.parametrize("name", TEMPLATES)

@@ -1,6 +1,6 @@
 """The Reference and Blend nodes, and what Apply makes of their weights."""
 
-import copy
+from dataclasses import replace
 
 import comfy.latent_formats
 import pytest
@@ -8,9 +8,12 @@ import torch
 
 from devtools import random_models
 from devtools.session import run
+from devtools.small_models import real_vae
 from devtools.studio import references
-from pack.styleloom.align.bank import Recorder
+from pack.styleloom.align.layer import Layer
+from pack.styleloom.align.recording import Recorder
 from pack.styleloom.host.pictures import latents
+from pack.styleloom.style.recipes import STYLE_ALIGNED
 from pack.styleloom.style.references import originals
 
 
@@ -55,12 +58,12 @@ def test_a_huge_photo_is_shrunk_before_it_is_encoded(toy, monkeypatch):
     assert seen[-1] == (208, 304)
 
 
-@pytest.mark.parametrize("preset", ["balanced", "paper"])
-def test_nothing_outside_the_mask_reaches_the_picture(toy, drawn, preset):
+@pytest.mark.parametrize("preset", ["auto", "balanced", "paper"])
+def test_nothing_outside_the_mask_reaches_the_picture(each_toy, drawn, preset):
     mask = torch.ones(1, 256, 256)
     mask[:, 40:216, 40:216] = 0
     other = torch.where(mask[0, ..., None] > 0, drawn[1][0], drawn[1][1])
-    first, second = (quick(toy, references([x], mask=mask), preset=preset) for x in (drawn[1][0], other))
+    first, second = (quick(each_toy, references([x], mask=mask), preset=preset) for x in (drawn[1][0], other))
     assert torch.equal(first, second)
 
 
@@ -68,12 +71,13 @@ def test_masked_cells_are_in_neither_the_tokens_nor_the_statistics():
     mask = torch.zeros(8, 8, dtype=torch.bool)
     mask[:, :2] = True
     features = torch.where(mask[::2, ::2], 1.0, 100.0)
-    recorder = Recorder((0, 1), mask)
-    recorder.layer("layer", [features.view(1, 16, 1, 1)] * 3, (4, 4))
+    recorder = Recorder(replace(STYLE_ALIGNED, output_adain=1.0), mask)
+    qkv = dict.fromkeys("qkv", features.view(1, 16, 1, 1))
+    recorder.attention(Layer("layer", qkv, (4, 4), slice(0, 16), lambda q, *_: q))
     recorder.norm(0, features.expand(1, 2, 4, 4), 2)
-    layer = recorder.recording.layers["layer"]
-    assert layer.tokens.shape[1] == 4
-    assert layer.tokens.max() == layer.moments.mean.max() == recorder.recording.norms[0].mean.max() == 1
+    assert recorder.recording.tokens("layer").shape[1] == 4
+    assert len(recorder.recording.tensors) == 7
+    assert max(x.max() for x in recorder.recording.tensors.values()) == 1
 
 
 def test_colours_hidden_under_alpha_are_not_kept(drawn):
@@ -131,13 +135,8 @@ def test_bad_input_to_apply_is_named(toy, drawn, reference):
         run("StyleloomApply", model=toy.model, clip=toy.clip, vae=random_models.autoencoder(16), references=reference)
 
 
-@pytest.mark.parametrize("family", ["SD15", "SDXL"])
-def test_a_vae_with_the_right_shape_and_another_meaning_is_refused(toy, family):
-    """No real SD VAE is at hand, so the encoder here is the inverse of the host's preview colours."""
-    kind = getattr(comfy.latent_formats, family)()
-    vae = copy.copy(toy.vae)
-    colours = torch.linalg.pinv(torch.tensor(kind.latent_rgb_factors))
-    vae.encode = lambda pixels: kind.process_out(((pixels[:, ::8, ::8] * 2 - 1) @ colours).movedim(-1, 1))
-    latents.check_family(vae, kind)
-    with pytest.raises(ValueError, match="another family: it makes SD"):
-        latents.check_family(vae, comfy.latent_formats.SDXL() if family == "SD15" else comfy.latent_formats.SD15())
+@torch.inference_mode()
+def test_the_real_sd_vae_passes_for_sd_and_is_refused_for_sdxl():
+    latents.check_family(real_vae(), comfy.latent_formats.SD15())
+    with pytest.raises(ValueError, match=r"another family: it makes SD 1\.x or 2\.x latents"):
+        latents.check_family(real_vae(), comfy.latent_formats.SDXL())

@@ -19,7 +19,7 @@ def make(studio, model, lines, **options):
     return studio.sample(model, **{"steps": 3} | studio.prompts(lines, 64, **picks) | options)
 
 
-@pytest.fixture(params=["balanced", "paper", "align"])
+@pytest.fixture(params=["auto", "balanced", "paper", "align"])
 def styled(request, each_toy, drawn):
     if request.param == "align":
         return run("StyleloomAlignBatch", model=each_toy.model)[0]

@@ -87,9 +87,22 @@ def test_damaged_foreign_newer_and_missing_files_are_named(reference, folder):
     with pytest.raises(ValueError, match="not a Styleloom style"):
         load("lora")
     with safe_open(folder / "ink.safetensors", "pt") as file:
-        header = json.loads(file.metadata()["styleloom"]) | {"version": 2}
+        header = json.loads(file.metadata()["styleloom"]) | {"version": 3}
     save_file(load_file(folder / "ink.safetensors"), folder / "new.safetensors", {"styleloom": json.dumps(header)})
-    with pytest.raises(Exception, match=r"has format 2.*Update Styleloom"):
+    with pytest.raises(Exception, match=r"has format 3.*Update Styleloom"):
         load("new")
     with pytest.raises(FileNotFoundError, match="no such style"):
         load("absent")
+
+
+def test_a_style_keeps_its_takes_its_regions_and_changes_to_auto(drawn):
+    top = torch.ones(1, 8, 8).tril()
+    (chain,) = run(
+        "StyleloomPalette", colours="navy gold", references=references(drawn[1][:1], take="marks", region=top)
+    )
+    save(chain, settings=run("StyleloomAdjust", control="beta", value="4")[0])
+    loaded, settings = load()
+    assert (settings.preset, settings.changes) == ("auto", (("beta", 4.0),))
+    assert [(r.take, r.region) for r in loaded] == [(r.take, r.region) for r in chain]
+    placed, _ = load(region=top.mT)
+    assert [float(r.region.masks.sum()) for r in placed] == [8, 36]

@@ -89,7 +89,7 @@ def cancel(server, graph):
         server.wait(job)
 
 
-@pytest.mark.parametrize("preset", ["balanced", "strong", "subtle", "paper"])
+@pytest.mark.parametrize("preset", ["auto", "balanced", "strong", "subtle", "paper"])
 def test_plain_styled_plain(server, preset):
     plain, styled = afresh(server, small(strength=0.0)), afresh(server, small(preset=preset))
     assert not torch.equal(styled, plain)
@@ -113,9 +113,7 @@ def test_plain_styled_plain(server, preset):
 
 def test_two_hundred_jobs_keep_memory_flat_and_leave_each_other_alone(server):
     def job(number):
-        return small(
-            f"picture-{number % 3 + 1}.png", seed=number % 2, steps=1, preset=("balanced", "strong")[number % 2]
-        )
+        return small(f"picture-{number % 3 + 1}.png", seed=number % 2, steps=1, preset=("auto", "strong")[number % 2])
 
     wanted, memory = [pixels(server, job(number)) for number in range(6)], []
     for number in range(200):

@@ -4,9 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pack.styleloom.align import matching
-from pack.styleloom.align.bank import Features, Mix, Part, Recording
-from pack.styleloom.align.statistics import token_moments
-from pack.styleloom.style.settings import Effect
+from pack.styleloom.align.layer import Layer
+from pack.styleloom.align.mix import Group, Mix
+from pack.styleloom.align.recording import Recorder
+from pack.styleloom.style.recipes import BALANCED
 
 seeds = st.integers(0, 999)
 proportions = st.lists(st.floats(0.05, 1), min_size=2, max_size=5).map(lambda raw: [w / sum(raw) for w in raw])
@@ -46,16 +47,13 @@ def test_the_work_is_linear_in_the_tokens(monkeypatch):
     assert sum(seen) <= matching.CANDIDATES + 2
 
 
-def test_a_famous_reference_stays_damped_and_recordings_stay_whole():
-    def part(value, famous):
-        tokens = torch.stack((torch.randn(1, 6, 1, 8), torch.full((1, 6, 1, 8), value)), 2)
-        return Part(Recording({0: Features(tokens, token_moments(tokens))}), 0.5, famous)
-
-    def values(famous):
-        parts = [part(0.0, 0.0), part(1.0, famous)]
-        shared = Mix(parts, Effect(), matched=True).layer(0, (0,), 6, torch.device("cpu"))
-        assert parts[1].recording.layers[0].tokens[:, :, 1].min() == 1
-        return float(shared.tokens[:, :, 1].max())
-
-    assert values(0.0) == pytest.approx(0.5)
-    assert values(1.0) < 0.05
+def test_a_mix_has_the_weighted_values_and_leaves_the_recordings_whole():
+    recordings = {}
+    for value in (0, 1):
+        qkv = {"q": torch.randn(1, 6, 1, 8), "k": torch.randn(1, 6, 1, 8), "v": torch.full((1, 6, 1, 8), float(value))}
+        layer, recorder = Layer(0, qkv, (2, 3), slice(0, 6), lambda q, *_: q), Recorder(BALANCED)
+        recorder.attention(layer)
+        recordings[value] = recorder.recording
+    loan = Mix(Group((0, 1), (0.75, 0.25), 1.0), recordings, BALANCED).loan(layer, (0,))
+    assert loan.tokens[:, :, 1].flatten().tolist() == pytest.approx([0.25] * 96)
+    assert recordings[1].tokens(0)[:, :, 1].min() == 1
