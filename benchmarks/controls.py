@@ -63,10 +63,10 @@ def main() -> None:
     options = parser.parse_args()
     studio, table = toy(options.architecture), Table(f"Toy {options.architecture}")
     for preset in options.presets:
-        covered, rows = dial(studio, preset, (*STRENGTHS, 2.0), 8, options.seed)
+        covered, rows = dial(studio, preset, (*STRENGTHS, 2.0), 6, options.seed)
         save_sheet(rows[:, [0, 2, 3, 4, 1, 5]], f"strength-{options.architecture}-{preset}")
         scores, batches = aligned(
-            studio, run("StyleloomAlignBatch", model=studio.model, preset=preset)[0], 16, options.seed
+            studio, run("StyleloomAlignBatch", model=studio.model, preset=preset)[0], 12, options.seed
         )
         save_sheet(batches.transpose(0, 1), f"align-{options.architecture}-{preset}")
         table.add(

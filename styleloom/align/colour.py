@@ -6,6 +6,7 @@ Latents are [batch, channels, ..., h, w]. A latent's colours are its cells, aver
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 import torch.nn.functional as F
@@ -13,6 +14,9 @@ from torch import Tensor
 
 PALETTE_SIZE = 256  # colours kept of a reference
 MAX_CELLS = 1024  # of a prediction that are measured, so that the work does not grow with its size
+ALIKE = 0.1  # of a palette's spread
+COMMON = 32  # so many alike colours, and a colour is not rare
+RARITY = 0.2  # of the squared spread, for each factor of e by which it falls short
 ROUNDS = 6  # of matching and shifting
 BROAD_AREAS = 8  # along a picture's longer side
 
@@ -36,6 +40,16 @@ class Palettes:
             samples.append(colours[_spread_out(len(colours), PALETTE_SIZE)])
             means.append(colours.mean(0))
         return Palettes(torch.stack(samples), torch.stack(means))
+
+    @cached_property
+    def costs(self) -> Tensor:
+        """[references, PALETTE_SIZE]: the part of a match's squared distance that depends on the colour alone.
+
+        Rare colours cost more. Most are blends along an edge, on which a cast ground would otherwise come to rest.
+        """
+        unit = spread(self.colours).clamp_min(1e-6)[:, None]
+        alike = (torch.cdist(self.colours, self.colours) < ALIKE * unit[..., None]).sum(-1)
+        return self.colours.square().sum(-1) + RARITY * unit**2 * (COMMON / alike).log().clamp_min(0)
 
     def to(self, device: torch.device) -> "Palettes":
         return Palettes(self.colours.to(device), self.means.to(device))
@@ -66,7 +80,7 @@ def offsets(latent: Tensor, palettes: Palettes, where: Tensor, undecided: bool) 
         wanted_spread = spread(palettes.colours).clamp_min(1e-6)
         shift = (palettes.means - mean) * (1 - own_spread / wanted_spread).clamp_min(0)[..., None]
     # |cell + shift - colour|^2, without the terms that are the same for every colour.
-    distances = palettes.colours.square().sum(-1)[:, None] - 2 * cells[:, None] @ palettes.colours.mT
+    distances = palettes.costs[:, None] - 2 * cells[:, None] @ palettes.colours.mT
     references = torch.arange(len(palettes.colours), device=latent.device)[:, None]
     for _ in range(ROUNDS):
         nearest = torch.sub(distances, shift[:, :, None] @ palettes.colours.mT, alpha=2).argmin(-1)
@@ -74,19 +88,13 @@ def offsets(latent: Tensor, palettes: Palettes, where: Tensor, undecided: bool) 
     return shift
 
 
-def to_nearest(latent: Tensor, colours: Tensor) -> Tensor:
-    """What takes each 2 x 2 cells of a latent to the nearest of `colours`, [count, channels]."""
-    cells = pooled(latent)
-    moves = colours[torch.cdist(cells, colours[None]).argmin(-1)] - cells
+def to_nearest(latent: Tensor, palettes: Palettes, index: int) -> Tensor:
+    """What takes each 2 x 2 cells of a latent to the nearest colour of one palette."""
+    cells, colours = pooled(latent), palettes.colours[index]
+    moves = colours[(palettes.costs[index] - 2 * cells @ colours.T).argmin(-1)] - cells
     height, width = latent.shape[-2:]
     planes = moves.mT.unflatten(2, (math.ceil(height / 2), -1))
     return F.interpolate(planes, scale_factor=2)[..., :height, :width].reshape(latent.shape)
-
-
-def mean_colour(latent: Tensor, where: Tensor) -> Tensor:
-    """Shaped to add to the latent. `where` is [batch or 1, 1, h, w]."""
-    total = (latent.flatten(1, -3) * where).sum((2, 3)) / where.sum((2, 3)).clamp_min(1e-12)
-    return total.view(*latent.shape[:2], *[1] * (latent.ndim - 2))
 
 
 def broad(planes: Tensor) -> Tensor:

@@ -17,7 +17,7 @@ REACH = 8  # latent cells within which a colour is looked for again
 DIRECTIONS = 8
 # Squared distances to the worst repeat, over the picture's variance, between which a cell turns from area into shape.
 # Through the SD VAE, these keep the subjects of real pictures and free their skies and walls.
-REPEATED, UNIQUE = 0.3, 0.6
+REPEATED, UNIQUE = 0.4, 0.8
 
 
 def outlines(latent: Tensor) -> Tensor:

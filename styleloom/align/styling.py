@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import cached_property, reduce
 
 import torch
 from torch import Tensor
@@ -20,6 +20,9 @@ from .statistics import append_stand_in, group_moments, mix_moments
 class Styling(Tap):
     """`rows` says which row of the recordings each chunk of the batch reads. `progress` runs from 0 to 1.
 
+    `refining` is 1 in a pass over an existing picture. That takes marks alone, and no AdaIN, because the statistics of
+    a tile or a crop are not those of a whole picture.
+
     `covers` is [batch or 1, mixes, h, w]: how much each mix counts at each place. Without it, its weight says.
     `row_strengths`, [batch], scale `strength` in attention.
     """
@@ -29,6 +32,7 @@ class Styling(Tap):
     recipe: Recipe
     progress: float
     strength: float
+    refining: float = 0.0
     covers: Tensor | None = None
     row_strengths: Tensor | None = None
     _on_grids: dict[tuple[int, ...], Tensor] = field(default_factory=dict)
@@ -36,6 +40,10 @@ class Styling(Tap):
     @property
     def hidden_padding(self) -> float:
         return self.recipe.hides_padding * min(self.strength, 1.0)
+
+    @cached_property
+    def _recipe(self) -> Recipe:
+        return self.recipe.with_less_adain(self.refining)
 
     def attention(self, layer: Layer) -> Tensor:
         if self.covers is None and self.row_strengths is None and self.strength == 1:
@@ -71,11 +79,12 @@ class Styling(Tap):
         return variants[0] if len(variants) == 1 else torch.cat(variants), finish
 
     def _output(self, layer: Layer, mix: Mix, where: Tensor | None) -> Tensor:
-        output = shared_attention(layer, mix.loan(layer, self.rows), self.recipe, self.progress, where)
-        if mix.group.marks_only:  # colour is what varies slowly, so that is left as the prompt has it
+        output = shared_attention(layer, mix.loan(layer, self.rows), self._recipe, self.progress, where)
+        # Colour is what varies slowly, so the style's change to that is taken back where it is to give only marks.
+        if colourless := 1.0 if mix.group.marks_only else self.refining:
             change = (output - layer.plain)[:, layer.picture]
-            planes = change.flatten(2).mT.unflatten(2, layer.whole_grid("`take` marks"))
-            output[:, layer.picture] -= broad(planes).flatten(2).mT.reshape(change.shape)
+            planes = change.flatten(2).mT.unflatten(2, layer.grid if len(layer.grid) == 2 else (1, -1))
+            output[:, layer.picture] -= colourless * broad(planes).flatten(2).mT.reshape(change.shape)
         return output
 
     def _covers(self, grid: Sequence[int]) -> Tensor:

@@ -64,9 +64,10 @@ def _colour(entry: str) -> tuple[int, ...]:
 
 
 def swatches(colours: Tensor) -> Picture:
-    """Equal bands, one above the other, each wide enough for a VAE to see it as flat."""
+    """Equal bands, one above the other. The mask leaves out their borders, which a VAE blends."""
     column = colours.repeat_interleave(SWATCH_SIDE, 0)[:, None]
-    return Picture(column.expand(-1, len(column), -1).contiguous())
+    inner = ((torch.arange(len(column)) % SWATCH_SIDE - SWATCH_SIDE / 2 + 0.5).abs() < SWATCH_SIDE / 4)[:, None]
+    return Picture(column.expand(-1, len(column), -1).contiguous(), inner.expand(-1, len(column)).contiguous())
 
 
 def palette_of(pictures: Sequence[Picture], weights: Sequence[float]) -> Palette:

@@ -38,7 +38,7 @@ def styling(references, weights, recipe, famous=None, strength=1.0, covers=None)
     chain = [Reference(None, w, famous=f) for w, f in zip(weights, famous or [0.0] * len(weights), strict=True)]
     recordings = {index: recorder.recording for index, recorder in enumerate(recorders)}
     mixes = [Mix(group, recordings, recipe) for group in grouped(chain, recipe)]
-    return Styling(mixes, (0,), recipe, 0.5, strength, covers)
+    return Styling(mixes, (0,), recipe, 0.5, strength, covers=covers)
 
 
 def styled(own, *arguments, **options):

@@ -10,7 +10,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ...align import colour
 from .run import Schedule, Setup
 
 SETTLED = 0.75  # the place in the noise schedule after which a new picture's colours no longer change
@@ -22,41 +21,28 @@ Shift = Callable[[Tensor, Tensor, bool], Tensor]
 
 @dataclass(frozen=True)
 class Calibration:
-    """`latent` is the one that the sampler was given, and `mask` its noise mask."""
+    """`mask` is the sampler's noise mask. With `spares_first`, the first picture of the batch stays as it is."""
 
     setup: Setup
     schedule: Schedule
     shift: Shift
-    latent: Tensor
     mask: Tensor | None
     spares_first: bool
 
     def __call__(self, executor: Any, x: Tensor, sigmas: Tensor, *rest: Any, **named: Any) -> Tensor:
         """Wraps the guided prediction."""
         denoised, sigma = executor(x, sigmas, *rest, **named), float(sigmas[0])
-        if not self.schedule.acts(sigma):
+        if not self._pull or not self.schedule.acts(sigma) or sigma < self._settled:
             return denoised
-        corrected, kept = denoised, self.schedule.kept
-        if kept < 1 and sigma >= self._settled:
-            undecided = _noise_ratio(self.setup.sampling, sigma) > UNDECIDED
-            corrected = corrected.add(self.shift(denoised, self._drawn, undecided), alpha=self._pull * (1 - kept))
-        if kept > 0:
-            drift = colour.mean_colour(self.latent - denoised, self._drawn)
-            corrected = corrected.add(drift, alpha=self.setup.effect.colour * min(self.setup.effect.strength, 1) * kept)
-        return torch.cat((denoised[:1], corrected[1:])) if self.spares_first else corrected
+        drawn = x.new_ones(1, 1, *x.shape[-2:]) if self.mask is None else self.mask.flatten(1, -3)[:, :1]
+        shift = self.shift(denoised, drawn, _noise_ratio(self.setup.sampling, sigma) > UNDECIDED)
+        if self.spares_first:
+            shift[0] = 0
+        return denoised.add(shift, alpha=self._pull)
 
     @cached_property
     def _settled(self) -> float:
         return float(self.setup.sampling.percent_to_sigma(SETTLED))
-
-    @cached_property
-    def _drawn(self) -> Tensor:
-        """[batch or 1, 1, h, w]."""
-        return (
-            self.latent.new_ones(1, 1, *self.latent.shape[-2:])
-            if self.mask is None
-            else self.mask.flatten(1, -3)[:, :1]
-        )
 
     @cached_property
     def _pull(self) -> float:
@@ -66,7 +52,7 @@ class Calibration:
         there. So a pull p leaves exp(-p x sum of f) of the way, which is to be 1 - strength.
         """
         effect, sampling = self.setup.effect, self.setup.sampling
-        full = self.setup.recipe.calibration * effect.colour
+        full = self.setup.recipe.calibration * effect.colour * (1 - self.schedule.refining)
         if effect.strength >= 1:
             return full
         removed = sum(

@@ -58,13 +58,8 @@ class FirstPicture(Bank):
             if slot not in self._recordings:
                 raise ValueError("Align Batch cannot run these `prompts` in order. Give them about the same length.")
             mix, rows = Mix(FIRST, {0: self._recordings[slot]}, self.recipe), tuple(range(len(slot)))
-            return Styling(
-                [mix],
-                rows,
-                self.recipe.with_less_adain(self.schedule.kept),
-                self.schedule.progress(step.sigma),
-                self.strength,
-            )
+            progress = self.schedule.progress(step.sigma)
+            return Styling([mix], rows, self.recipe, progress, self.strength, self.schedule.refining)
 
         return tap
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import comfy.samplers
 import torch
 from comfy.cli_args import args as host_arguments
 from comfy.patcher_extension import WrappersMP
@@ -96,18 +97,20 @@ class Job:
         bank = self.origin.bank(schedule, latent) if schedule.steps and schedule.reached else None
         if bank is None:
             logging.warning("Styleloom: none of this sampler's steps lies between `start` and `end`.")
-        elif self.setup.recipe.calibration * self.setup.effect.colour:
-            calibration = Calibration(self.setup, schedule, bank.colour_shift, latent, mask, self.origin.first_alone)
+        else:
+            calibration = Calibration(self.setup, schedule, bank.colour_shift, mask, self.origin.first_alone)
             guider.model_options = _with_wrapper(guider.model_options, WrappersMP.PREDICT_NOISE, calibration)
-        if bank and (start := bank.start(schedule.sigmas[0])) is not None:
-            noise = self._noise_for(start, latent, sigmas[0], executor.class_obj.max_denoise(guider, sigmas))
+            max_denoise = comfy.samplers.Sampler().max_denoise(guider, sigmas)
+            noise = self._starting_noise(bank, noise, latent, sigmas[0], max_denoise)
         evaluate = partial(self.evaluate, guider, schedule, bank, Witness())
         options = _with_wrapper(extra_args["model_options"], WrappersMP.CALC_COND_BATCH, evaluate)
         return executor(guider, sigmas, extra_args | {"model_options": options}, callback, noise, latent, mask, *rest)
 
-    def _noise_for(self, start: Tensor, latent: Tensor, sigma: Tensor, max_denoise: bool) -> Tensor:
-        """The noise that the sampler will mix with `latent` into `start`."""
+    def _starting_noise(self, bank: Bank, noise: Tensor, latent: Tensor, sigma: Tensor, max_denoise: bool) -> Tensor:
+        """The noise that the sampler will mix with `latent` into the bank's start."""
         mixed = partial(self.setup.sampling.noise_scaling, sigma, max_denoise=max_denoise)
+        if (start := bank.start(mixed(noise, latent), float(sigma))) is None:
+            return noise
         nothing = torch.zeros_like(latent)
         return (start - mixed(nothing, latent)) / mixed(torch.ones_like(latent), nothing)
 

@@ -42,14 +42,13 @@ class ReferenceBank(Bank):
         latents, masks = [one.latent for one in passes], [one.encoded.mask for one in passes]
         self.palettes = colour.Palettes.of(latents, masks).to(device)
         self.gives_colour = torch.tensor([r.take != MARKS for r in references], device=device)
-        # A pass over an existing picture follows what is there, and statistics of a part are not those of the whole.
-        self.recipe = setup.recipe.with_less_adain(schedule.kept)
-        self.item_strengths = self._item_strengths(latent) if schedule.kept else None
+        self.item_strengths = self._item_strengths(latent) if schedule.refining else None
         self.levels = self._record_levels(schedule.reached) if setup.recipe.levels else {}
         self._on_device: dict[float, list[Mix]] = {}
 
     def at(self, step: Step) -> Taps:
         mixes, progress = self._mixes(step.sigma), self.schedule.progress(step.sigma)
+        recipe, strength = self.setup.recipe, self.setup.effect.strength
         apart = any(len(one.prompts) > 1 for one in self.passes.values())
 
         def tap(call: Call, part: Pass) -> Tap | None:
@@ -58,7 +57,7 @@ class ReferenceBank(Bank):
             rows = tuple(int(not step.negatives[chunk]) for chunk in call.chunks) if apart else (0,)
             covers = self._covers_of(step, call, part)
             items = None if self.item_strengths is None else self.item_strengths[part.items].repeat(len(call.chunks))
-            return Styling(mixes, rows, self.recipe, progress, self.setup.effect.strength, covers, items)
+            return Styling(mixes, rows, recipe, progress, strength, self.schedule.refining, covers, items)
 
         return tap
 
@@ -69,7 +68,7 @@ class ReferenceBank(Bank):
         for index, reference in enumerate(self.references):
             if reference.take == COLOURS:
                 cover = self.covers[:, index].view(-1, *[1] * (denoised.ndim - 3), *denoised.shape[-2:])
-                shift = shift + cover * colour.to_nearest(denoised + shift, self.palettes.colours[index])
+                shift = shift + cover * colour.to_nearest(denoised + shift, self.palettes, index)
         return shift
 
     def with_statistics(self, noisy: Tensor, sigma: float) -> Tensor:
@@ -87,7 +86,7 @@ class ReferenceBank(Bank):
         """Less for a nearly flat tile, whose queries are all noise and would fill it with the reference's shapes."""
         contrast = colour.spread(colour.pooled(latent)) / colour.spread(self.palettes.colours).min().clamp_min(1e-6)
         lacking = (1 - contrast / FULL_CONTRAST).clamp_min(0)
-        return 1 - self.schedule.kept * lacking if lacking.any() else None
+        return 1 - self.schedule.refining * lacking if lacking.any() else None
 
     def _covers_of(self, step: Step, call: Call, part: Pass) -> Tensor | None:
         """The groups' covers for each row of one pass, which may show only an area of the picture."""

@@ -81,9 +81,12 @@ class RestyleBank(Bank):
     query_shares: Tensor
     keep_colours: float
 
-    def start(self, sigma: float) -> Tensor:
-        inverted = torch.cat([picture.noisy(sigma) for picture in self.pictures]).to(self.latent)
-        return self._own_rows([style.with_statistics(inverted, sigma) for style in self.styles])
+    def start(self, usual: Tensor, sigma: float) -> Tensor:
+        """An inverted latent also holds the picture's own patterns, so away from the shapes it gives way to noise."""
+        inverted = torch.cat([picture.noisy(sigma) for picture in self.pictures]).to(usual)
+        kept = (self.query_shares / Restyle.keep_structure).clamp_max(1)
+        noisy = kept.sqrt() * inverted + (1 - kept).sqrt() * usual
+        return self._own_rows([style.with_statistics(noisy, sigma) for style in self.styles])
 
     def at(self, step: Step) -> Taps:
         styled = [style.at(step) for style in self.styles]

@@ -49,14 +49,14 @@ class Setup:
 class Schedule:
     """A sampler's falling `sigmas`, and the two between which the style acts.
 
-    `kept` is 1 in a pass that refines an existing picture, and 0 in one that draws a new one. A recipe with
+    `refining` is 1 in a pass that refines an existing picture, and 0 in one that draws a new one. A recipe with
     no colour calibration treats both alike.
     """
 
     sigmas: tuple[float, ...]
     high: float
     low: float
-    kept: float
+    refining: float
 
     @staticmethod
     def of(setup: Setup, sigmas: Tensor, noise: Tensor, latent: Tensor) -> "Schedule":
@@ -66,8 +66,8 @@ class Schedule:
         )
         # With no noise to add, a sampler goes on from another's unfinished latent.
         existing = bool(setup.recipe.calibration and not setup.effect.restyle and latent.any() and noise.any())
-        kept = min(max((redrawn - float(sigmas[0])) / (redrawn - refined), 0.0), 1.0)
-        return Schedule(tuple(sigmas.tolist()), high, low, kept * existing)
+        refining = min(max((redrawn - float(sigmas[0])) / (redrawn - refined), 0.0), 1.0)
+        return Schedule(tuple(sigmas.tolist()), high, low, refining * existing)
 
     def acts(self, sigma: float) -> bool:
         return self.low <= sigma <= self.high
@@ -107,8 +107,8 @@ class Bank(Protocol):
 
     def at(self, step: Step) -> Taps: ...
 
-    def start(self, sigma: float) -> Tensor | None:
-        """The noisy latent to begin with, in place of the sampler's own."""
+    def start(self, usual: Tensor, sigma: float) -> Tensor | None:
+        """The noisy latent to begin with, if it is not the `usual` one."""
         return None
 
     def colour_shift(self, denoised: Tensor, drawn: Tensor, undecided: bool) -> Tensor:
