@@ -74,7 +74,7 @@ def main() -> None:
         )
     prompts, reports = studio.prompts(lines, size, style=options.style), {}
     for step in sweep(chain, SHARES, MIXINGS):
-        model = studio.styled(step.references, preset="balanced" if step.mixing == "separate" else "paper")
+        model = studio.styled(step.references, preset="auto" if step.mixing == "separate" else "paper")
         drawn = (
             studio.decode(studio.sample(model, seed=10 + seed, **prompts, **sampling)) for seed in range(options.seeds)
         )

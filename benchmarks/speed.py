@@ -35,11 +35,20 @@ class Case:
 
 CASES = {
     "sdxl": [
+        *(Case(pictures, 1, "auto", reused) for pictures in (1, 4) for reused in (False, True)),
+        Case(4, 3, "auto"),
         *(Case(1, 1), Case(1, 1, reused=True), Case(4, 1), Case(4, 1, reused=True)),
         *(Case(4, 3), Case(4, 3, reused=True), Case(4, 8, reused=True)),
         *(Case(1, 1, "strong"), Case(1, 1, "paper"), Case(1, 1, "paper", reused=True)),
     ],
-    "flux": [Case(1, 1), Case(1, 1, reused=True), Case(1, 3, reused=True), Case(1, 8, reused=True), Case(4, 1)],
+    "flux": [
+        *(Case(pictures, 1, "auto", reused) for pictures in (1, 4) for reused in (False, True)),
+        Case(1, 1),
+        Case(1, 1, reused=True),
+        Case(1, 3, reused=True),
+        Case(1, 8, reused=True),
+        Case(4, 1),
+    ],
 }
 
 
@@ -56,7 +65,9 @@ def prepare(studio: Studio, case: Case, steps: int, cfg: float) -> Callable[[], 
     model = studio.model
     if case.references:
         pictures = torch.rand(case.references, SIZE, SIZE, 3, generator=torch.Generator().manual_seed(0))
-        model = studio.styled(references(pictures, caption="a painting"), preset=case.preset)
+        model = studio.styled(
+            references(pictures, caption="" if case.preset == "auto" else "a painting"), preset=case.preset
+        )
 
     def job() -> Any:
         if not case.reused:

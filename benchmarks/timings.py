@@ -51,10 +51,36 @@ def sample(add: Add, model: Wire, count: int, take: int) -> Node:
     return add("KSampler", model=model, positive=rows[0], negative=negative[0], latent_image=rows[1], steps=4, cfg=3.0)
 
 
-def applied(add: Add, count: int, take: int, flux: bool = False) -> Wire:
+def apply_node(add: Add, references: Wire, flux: bool = False) -> Node:
     toy = checkpoint(add)
     model = add("UNETLoader", unet_name="toy-flux.safetensors") if flux else toy
-    return add("StyleloomApply", model=model[0], clip=toy[1], vae=toy[2], references=chain(add, count, take))[0]
+    return add("StyleloomApply", model=model[0], clip=toy[1], vae=toy[2], references=references)
+
+
+def applied(add: Add, count: int, take: int, flux: bool = False) -> Wire:
+    return apply_node(add, chain(add, count, take), flux)[0]
+
+
+def in_regions(add: Add) -> Wire:
+    region = add("FeatherMask", mask=add("SolidMask")[0], right=512)[0]
+    return apply_node(
+        add, add("StyleloomReference", image=pictures(add, 1, 1), region=region, references=chain(add, 1, 0))[0]
+    )[0]
+
+
+def recoloured(add: Add, scale: int, take: int) -> Node:
+    large = add("ImageScaleBy", image=pictures(add, scale, take), scale_by=4.0)[0]
+    return apply_node(
+        add, add("StyleloomPalette", references=add("StyleloomReference", image=large, take="marks")[0])[0]
+    )
+
+
+def restyled(add: Add, scale: int, take: int) -> Node:
+    small = add("ImageScaleBy", image=pictures(add, scale, take + 7), scale_by=0.5)[0]
+    restyle = add("StyleloomRestyle", model=applied(add, 1, 0), vae=checkpoint(add)[2], images=small)
+    node = sample(add, restyle[0], 1, take)
+    node.inputs["latent_image"] = restyle[1]
+    return node
 
 
 def listen(node: str, model: Callable[[], str], add: Add, scale: int, take: int) -> Node:
@@ -86,10 +112,14 @@ CASES: dict[str, Callable[[Add, int, int], Node]] = {
     "Apply and KSampler, 2 prompts": lambda add, s, t: sample(add, applied(add, 1, 0), 2 * s, t),
     "Flux: Apply and KSampler, 2 new references": lambda add, s, t: sample(add, applied(add, 2 * s, t, True), 1, t),
     "Flux: Apply and KSampler, 2 prompts": lambda add, s, t: sample(add, applied(add, 2, 0, True), 2 * s, t),
+    "Restyle and KSampler, 1 picture": restyled,
+    "Two regions and KSampler, 2 prompts": lambda add, s, t: sample(add, in_regions(add), 2 * s, t),
+    "Apply with marks and a Palette, 1 reference": recoloured,
     "Align Batch and KSampler, 2 prompts": lambda add, s, t: sample(
         add, add("StyleloomAlignBatch", model=checkpoint(add)[0])[0], 2 * s, t
     ),
     "Settings": lambda add, s, t: add("StyleloomSettings", shift=s / 10 + t),
+    "Adjust": lambda add, s, t: add("StyleloomAdjust", value=str(s / 10 + t / 10)),
     "Prompt Set, 4 prompts": lambda add, s, t: prompts(add, 4 * s, t + 10 * s),
     "Caption, 1 picture": lambda add, s, t: add("StyleloomCaption", image=pictures(add, s, t)),
     "Transcribe, 30 s": partial(listen, "StyleloomTranscribe", lambda: WHISPER),

@@ -23,12 +23,25 @@ TOY_PROMPTS = "a star\na house\na boat\na fish"
 
 def on_toy(graph: Graph, steps: int = 20) -> Graph:
     """The same graph with the toy in place of its checkpoint, at the size and CFG that the toy was trained for."""
+
+    def rewire(old: Wire, new: Wire) -> None:
+        for node in graph.nodes:
+            node.inputs = {name: new if x == old else x for name, x in node.inputs.items()}
+
+    for loader in graph.of_kind("UNETLoader"):
+        loader.inputs["unet_name"], loader.downloads = "toy-flux.safetensors", []
     for loader in graph.of_kind("CheckpointLoaderSimple"):
         if "flux" in loader.inputs["ckpt_name"]:
-            network = graph.add(loader.group, "UNETLoader", unet_name="toy-flux.safetensors")
-            for node in graph.nodes:
-                node.inputs = {name: network[0] if x == Wire(loader, 0) else x for name, x in node.inputs.items()}
-        loader.inputs["ckpt_name"], loader.download = "toy.safetensors", None
+            rewire(loader[0], graph.add(loader.group, "UNETLoader", unet_name="toy-flux.safetensors")[0])
+    # The toy's text encoder and VAE exist only inside its checkpoint.
+    for kind, slot in (("CheckpointLoaderSimple", 0), ("DualCLIPLoader", 1), ("VAELoader", 2)):
+        for loader in graph.of_kind(kind):
+            loader.kind, loader.inputs, loader.downloads = (
+                "CheckpointLoaderSimple",
+                {"ckpt_name": "toy.safetensors"},
+                [],
+            )
+            rewire(loader[0], loader[slot])
     for node in graph.of_kind("StyleloomPromptSet"):
         node.inputs |= {"width": 256, "height": 256}
         if isinstance(lines := node.inputs["prompts"], str):

@@ -26,7 +26,7 @@ class Node:
     group: str
     inputs: dict[str, Any]
     title: str | None = None
-    download: dict[str, str] | None = None
+    downloads: list[dict[str, str]] = field(default_factory=list)
 
     def __getitem__(self, slot: int) -> "Wire":
         return Wire(self, slot)
@@ -127,6 +127,6 @@ def _drawn(node: Node) -> dict[str, Any]:
         {"name": name, "type": kind, "links": []} for name, kind in zip(names, definition.RETURN_TYPES, strict=True)
     ]
     drawn = _frame(node.number, node.kind, height + 22 * max(len(sockets), len(outputs)))
-    drawn["properties"] = {"Node name for S&R": node.kind} | ({"models": [node.download]} if node.download else {})
+    drawn["properties"] = {"Node name for S&R": node.kind} | ({"models": node.downloads} if node.downloads else {})
     titled = {"title": node.title} if node.title else {}
     return drawn | titled | {"inputs": sockets + widgets, "outputs": outputs, "widgets_values": values}

@@ -11,6 +11,8 @@ from comfy.cldm.cldm import ControlNet
 from safetensors.torch import save_file
 from scipy.io import wavfile
 
+from toy.world import SUBJECTS
+
 from .bootstrap import ROOT
 from .demo import as_picture, on_toy
 from .graph import Graph
@@ -54,10 +56,15 @@ def rehearse(graph: Graph, steps: int = 6) -> Graph:
     }
     for node in on_toy(graph, steps).nodes:
         node.inputs |= changes.get(node.kind, {})
-        node.download = None
+        node.downloads = []
     pictures = sorted(graph.of_kind("LoadImage"), key=lambda node: not (node.title or "").startswith("Reference"))
     for number, node in enumerate(pictures, 1):
         node.inputs["image"] = f"picture-{number}.png"
+    for node in graph.of_kind("ImageScaleToMaxDimension"):
+        node.inputs["largest_size"] = 256
+    for node in graph.of_kind("CLIPTextEncode"):
+        if node.title == "Positive":
+            node.inputs["text"] = f"a {SUBJECTS[studio.scenes(4, seed=12)[0].subject[1]]}"  # what picture 2 shows
     for node, name in zip(graph.of_kind("LoadAudio"), ("memo.flac", "track.wav"), strict=False):
         node.inputs["audio"] = name
     return graph

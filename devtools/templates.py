@@ -16,42 +16,53 @@ FOLDER = ROOT / "workflows"
 SDXL = "stabilityai/stable-diffusion-xl-base-1.0/resolve/main/sd_xl_base_1.0.safetensors"
 FLUX = "Comfy-Org/flux1-dev/resolve/main/flux1-dev-fp8.safetensors"
 CANNY = "stabilityai/control-lora/resolve/main/control-LoRAs-rank256/control-lora-canny-rank256.safetensors"
+KONTEXT = "Comfy-Org/flux1-kontext-dev_ComfyUI/resolve/main/split_files/diffusion_models/flux1-dev-kontext_fp8_scaled.safetensors"  # noqa: E501
+FLUX_ENCODERS = "comfyanonymous/flux_text_encoders/resolve/main/"
+FLUX_VAE = "Comfy-Org/Lumina_Image_2.0_Repackaged/resolve/main/split_files/vae/ae.safetensors"
 SUBJECTS = "a lighthouse on a cliff\na hot-air balloon\na castle\na scarecrow in a field"
+FLUX_SAMPLER = {"steps": 20, "cfg": 1.0, "scheduler": "simple"}
+
+Model = tuple[Wire, Wire, Wire]  # MODEL, CLIP and VAE
 
 
-def _loader(graph: Graph, group: str, kind: str, widget: str, directory: str, address: str) -> Node:
-    name = address.rpartition("/")[2]
-    node = graph.add(group, kind, **{widget: name})
-    node.download = {"name": name, "url": f"https://huggingface.co/{address}", "directory": directory}
+def _loader(graph: Graph, kind: str, directory: str, **addresses: str) -> Node:
+    names = {widget: address.rpartition("/")[2] for widget, address in addresses.items()}
+    node = graph.add("Model", kind, **names)
+    node.downloads = [
+        {"name": names[widget], "url": f"https://huggingface.co/{address}", "directory": directory}
+        for widget, address in addresses.items()
+    ]
     return node
 
 
-def _start(note: str, checkpoint: str = SDXL) -> tuple[Graph, Node]:
+def _start(note: str, checkpoint: str = SDXL) -> tuple[Graph, Model]:
     graph = Graph(note)
-    return graph, _loader(graph, "Model", "CheckpointLoaderSimple", "ckpt_name", "checkpoints", checkpoint)
+    loader = _loader(graph, "CheckpointLoaderSimple", "checkpoints", ckpt_name=checkpoint)
+    return graph, (loader[0], loader[1], loader[2])
 
 
-def _references(graph: Graph, weights: Sequence[float]) -> Wire:
-    chain: dict[str, Wire] = {}
+def _references(graph: Graph, weights: Sequence[float], **first: Any) -> Wire:
+    """`first` are further inputs of the first reference."""
+    chain = first
     for number, weight in enumerate(weights, 1):
         picture = graph.add("Reference pictures", "LoadImage", f"Reference {number}", image="example.png")
         chain = {"references": graph.add("Weights", "StyleloomReference", image=picture[0], weight=weight, **chain)[0]}
     return chain["references"]
 
 
-def _apply(graph: Graph, model: Node, references: Wire, **controls: Any) -> Wire:
+def _apply(graph: Graph, model: Model, references: Wire, **controls: Any) -> Wire:
     inputs = {"model": model[0], "clip": model[1], "vae": model[2], "references": references}
     return graph.add("Style and prompts", "StyleloomApply", **inputs, **controls)[0]
 
 
-def _prompts(graph: Graph, model: Node, prompts: Any = SUBJECTS, **options: Any) -> tuple[Node, dict[str, Wire]]:
+def _prompts(graph: Graph, model: Model, prompts: Any = SUBJECTS, **options: Any) -> tuple[Node, dict[str, Wire]]:
     """The Prompt Set, and the sampler's inputs."""
     positive = graph.add("Style and prompts", "StyleloomPromptSet", clip=model[1], prompts=prompts, **options)
     negative = graph.add("Style and prompts", "CLIPTextEncode", "Negative", clip=model[1], text="")
     return positive, {"positive": positive[0], "negative": negative[0], "latent_image": positive[1]}
 
 
-def _sample(graph: Graph, model: Node, styled: Wire, inputs: dict[str, Any], save: bool = True) -> Wire:
+def _sample(graph: Graph, model: Model, styled: Wire, inputs: dict[str, Any], save: bool = True) -> Wire:
     usual = {"seed": 10, "steps": 25, "cfg": 7.0, "sampler_name": "euler", "scheduler": "normal"}
     latent = graph.add("Sample", "KSampler", model=styled, **usual | inputs)
     pictures = graph.add("Sample", "VAEDecode", samples=latent[0], vae=model[2])[0]
@@ -164,7 +175,7 @@ def storybook() -> Graph:
         "sketch and a line in the Prompt Set, in the same order.\n\nTo redo page 2 alone, set `only` and `reroll` to 2 "
         "and connect that page's sketch straight to Canny.\n\nThe style is shared; a character's face is not."
     )
-    control = _loader(graph, "Model", "ControlNetLoader", "control_net_name", "controlnet", CANNY)
+    control = _loader(graph, "ControlNetLoader", "controlnet", control_net_name=CANNY)
     styled = _apply(graph, model, _references(graph, [1.0]))
     pages = "a fox leaves her den at dawn\na fox crosses a river"
     inputs = _prompts(graph, model, pages, style="watercolour", width=1216, height=832)[1]
@@ -185,12 +196,101 @@ def storybook() -> Graph:
 
 def flux() -> Graph:
     graph, model = _start(
-        "## Flux (experimental)\n\nThe same nodes as for SDXL; only the checkpoint and the sampler's settings differ. "
+        "## Flux\n\nThe same nodes as for SDXL; only the checkpoint and the sampler's settings differ. "
         "References may have any size.\n\nIf the style overwhelms the prompt, lower `strength`.",
         FLUX,
     )
     styled = _apply(graph, model, _references(graph, [0.7, 0.3]))
-    _sample(graph, model, styled, _prompts(graph, model)[1] | {"steps": 20, "cfg": 1.0, "scheduler": "simple"})
+    _sample(graph, model, styled, _prompts(graph, model)[1] | FLUX_SAMPLER)
+    return graph
+
+
+def _picture(graph: Graph, largest: int | None = None) -> Wire:
+    picture = graph.add("Your picture", "LoadImage", "Picture", image="example.png")[0]
+    if largest is None:
+        return picture
+    return graph.add(
+        "Your picture", "ImageScaleToMaxDimension", image=picture, upscale_method="lanczos", largest_size=largest
+    )[0]
+
+
+def _one_prompt(graph: Graph, model: Model, text: str) -> dict[str, Wire]:
+    return {
+        name: graph.add("Style and prompts", "CLIPTextEncode", name.capitalize(), clip=model[1], text=words)[0]
+        for name, words in (("positive", text), ("negative", ""))
+    }
+
+
+def restyle() -> Graph:
+    graph, model = _start(
+        "## Restyle a picture\n\nChoose the style under **Reference 1** and yours under **Picture**. Its shapes stay. "
+        "Leave `denoise` at 1.\n\nRaise `keep_structure` if details are lost, and `keep_colours` to take only the "
+        "brushwork.\n\nFor SD 1.x, SD 2.x and SDXL. For Flux, open restyle-edit."
+    )
+    references, picture = _references(graph, [1.0]), _picture(graph, 1024)
+    restyled = graph.add(
+        "Style and prompts", "StyleloomRestyle", model=_apply(graph, model, references), vae=model[2], images=picture
+    )
+    _sample(graph, model, restyled[0], _one_prompt(graph, model, "") | {"latent_image": restyled[1]})
+    return graph
+
+
+def restyle_edit() -> Graph:
+    graph = Graph(
+        "## Restyle with an edit model\n\nThe edit model keeps what **Picture** shows, through ReferenceLatent. "
+        "Styleloom gives it the style of **Reference 1**.\n\nSay in the prompt what kind of picture it should become. "
+        "Flux.2 and Qwen-Image-Edit are wired the same way, with their own loaders."
+    )
+    network = _loader(graph, "UNETLoader", "diffusion_models", unet_name=KONTEXT)
+    encoders = {"clip_name1": "clip_l.safetensors", "clip_name2": "t5xxl_fp8_e4m3fn_scaled.safetensors"}
+    clip = _loader(graph, "DualCLIPLoader", "text_encoders", **{k: FLUX_ENCODERS + v for k, v in encoders.items()})
+    clip.inputs["type"] = "flux"
+    model = (network[0], clip[0], _loader(graph, "VAELoader", "vae", vae_name=FLUX_VAE)[0])
+    references = _references(graph, [1.0])
+    latent = graph.add("Your picture", "VAEEncode", pixels=_picture(graph, 1024), vae=model[2])[0]
+    styled, inputs = _apply(graph, model, references), _one_prompt(graph, model, "Turn this picture into a painting.")
+    kept = graph.add("Style and prompts", "ReferenceLatent", conditioning=inputs["positive"], latent=latent)[0]
+    _sample(graph, model, styled, inputs | {"positive": kept, "latent_image": latent} | FLUX_SAMPLER)
+    return graph
+
+
+def two_regions() -> Graph:
+    graph, model = _start(
+        "## Two styles in one picture\n\n**Reference 1** acts where its `region` is white: here the left half, with a "
+        "soft edge. **Reference 2** has no region, and fills the rest.\n\nAny mask of any size will do, such as one "
+        "painted around the subject. It is stretched over the picture."
+    )
+    half = graph.add("Region", "SolidMask", "Left half", value=1.0, width=544, height=1024)
+    soft = graph.add("Region", "FeatherMask", mask=half[0], right=64)
+    canvas = graph.add("Region", "SolidMask", "Whole picture", value=0.0, width=1024, height=1024)
+    region = graph.add("Region", "MaskComposite", destination=canvas[0], source=soft[0], operation="add")
+    styled = _apply(graph, model, _references(graph, [1.0, 1.0], region=region[0]))
+    _sample(graph, model, styled, _prompts(graph, model, "a lighthouse on a cliff\na hot-air balloon")[1])
+    return graph
+
+
+def upscale() -> Graph:
+    graph, model = _start(
+        "## Upscale in the style\n\nChoose the reference, and under **Picture** a result that you like. Say in the "
+        "prompt what it shows.\n\nUp to `denoise` 0.55 the pass keeps the picture's colours and adds only the style's "
+        "marks. The same MODEL serves tiled upscalers and detailers."
+    )
+    references = _references(graph, [1.0])
+    larger = graph.add("Your picture", "ImageScaleBy", image=_picture(graph), upscale_method="lanczos", scale_by=1.5)
+    latent = graph.add("Your picture", "VAEEncode", pixels=larger[0], vae=model[2])[0]
+    styled, inputs = _apply(graph, model, references), _one_prompt(graph, model, "a lighthouse on a cliff")
+    _sample(graph, model, styled, inputs | {"latent_image": latent, "denoise": 0.35})
+    return graph
+
+
+def marks_and_colours() -> Graph:
+    graph, model = _start(
+        "## Brushwork and palette apart\n\n**Reference 1** gives only its marks, and the Palette gives the colours."
+        "\n\nFor another picture's colours, chain a Reference with `take` set to colours in the Palette's place. "
+        "Bypass the Palette to leave colour to the prompt."
+    )
+    palette = graph.add("Weights", "StyleloomPalette", references=_references(graph, [1.0], take="marks"))
+    _sample(graph, model, _apply(graph, model, palette[0]), _prompts(graph, model)[1])
     return graph
 
 
@@ -206,6 +306,11 @@ TEMPLATES: dict[str, Callable[[], Graph]] = {
         icon_set,
         storybook,
         flux,
+        restyle,
+        restyle_edit,
+        two_regions,
+        upscale,
+        marks_and_colours,
     )
 }
 

@@ -6,7 +6,9 @@ import { shareOf } from "./shares.js";
 // The height of each node's panel. devtools/graph.py reads these lines to lay out the templates.
 const PANELS = {
   StyleloomReference: 36,
+  StyleloomPalette: 36,
   StyleloomApply: 52,
+  StyleloomRestyle: 52,
   StyleloomAlignBatch: 52,
   StyleloomLoadStyle: 80,
   StyleloomSaveStyle: 36,
@@ -18,7 +20,7 @@ const PANELS = {
   StyleloomComposePrompt: 110,
   StyleloomScore: 260,
 };
-const WEIGHTED = ["StyleloomReference", "StyleloomLoadStyle"];
+const WEIGHTED = ["StyleloomReference", "StyleloomPalette", "StyleloomLoadStyle"];
 const panels = new WeakMap();
 
 function addPanel(node) {

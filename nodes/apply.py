@@ -65,11 +65,7 @@ def _effect(preset: str, settings: Settings | None = None, **controls: Any) -> E
 
 
 def _summary(model: Any, effect: Effect, preset: str) -> str:
-    """Which recipe runs, for the canvas."""
     if effect.strength == 0:
         return "No style: strength is 0"
-    setup, settings = Setup.of(model, effect), effect.settings
-    lines = [f"{settings.preset}: {setup.recipe.name} on {setup.family.name}, {len(setup.adapter.layers)} layers"]
-    if settings.preset != preset:
-        lines.append(f"from `settings`, in place of {preset}")
-    return "\n".join(lines + settings.describe_changes(setup.recipe))
+    overridden = f"\nfrom `settings`, in place of {preset}" if effect.settings.preset != preset else ""
+    return Setup.of(model, effect).describe() + overridden

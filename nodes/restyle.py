@@ -45,6 +45,7 @@ class StyleloomRestyle(io.ComfyNode):
 
     @classmethod
     def execute(cls, model: Any, vae: Any, images: Tensor, keep_structure: float, keep_colours: float) -> io.NodeOutput:
-        restyled = restyling(model, Restyle(keep_structure, keep_colours))
+        restyled, setup = restyling(model, Restyle(keep_structure, keep_colours))
         latents.check_family(vae, model.get_model_object("latent_format"))
-        return io.NodeOutput(restyled, {"samples": vae.encode(torch.stack([opaque(image) for image in images]))})
+        latent = vae.encode(torch.stack([opaque(image) for image in images]))
+        return sockets.shown(restyled, {"samples": latent}, text=setup.describe())

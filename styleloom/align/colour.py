@@ -14,6 +14,7 @@ from torch import Tensor
 
 PALETTE_SIZE = 256  # colours kept of a reference
 MAX_CELLS = 1024  # of a prediction that are measured, so that the work does not grow with its size
+MAX_PAIRS = 64  # of a picture and a reference at once; each takes 2 MiB
 ALIKE = 0.1  # of a palette's spread
 COMMON = 32  # so many alike colours, and a colour is not rare
 RARITY = 0.2  # of the squared spread, for each factor of e by which it falls short
@@ -73,6 +74,12 @@ def offsets(latent: Tensor, palettes: Palettes, where: Tensor, undecided: bool) 
     by as much as it lacks of the palette's contrast.
     """
     cells, weights = _measured(latent, where)
+    count = max(1, MAX_PAIRS // len(palettes.colours))
+    runs = zip(cells.split(count), weights.expand(len(cells), -1, -1).split(count), strict=True)
+    return torch.cat([_offsets(*run, palettes, undecided) for run in runs])
+
+
+def _offsets(cells: Tensor, weights: Tensor, palettes: Palettes, undecided: bool) -> Tensor:
     mean = weights @ cells
     shift = torch.zeros_like(palettes.means - mean)
     if undecided:
@@ -81,7 +88,7 @@ def offsets(latent: Tensor, palettes: Palettes, where: Tensor, undecided: bool) 
         shift = (palettes.means - mean) * (1 - own_spread / wanted_spread).clamp_min(0)[..., None]
     # |cell + shift - colour|^2, without the terms that are the same for every colour.
     distances = palettes.costs[:, None] - 2 * cells[:, None] @ palettes.colours.mT
-    references = torch.arange(len(palettes.colours), device=latent.device)[:, None]
+    references = torch.arange(len(palettes.colours), device=cells.device)[:, None]
     for _ in range(ROUNDS):
         nearest = torch.sub(distances, shift[:, :, None] @ palettes.colours.mT, alpha=2).argmin(-1)
         shift = (weights[:, :, None] @ palettes.colours[references, nearest])[:, :, 0] - mean

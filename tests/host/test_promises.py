@@ -53,9 +53,11 @@ def test_templates_and_their_twins_are_those_of_one_description(name):
     assert json.loads(twin.read_bytes()) == graph.api(), "run: python dev.py templates"
     assert workflow.with_suffix(".jpg").is_file()
     for node in json.loads(workflow.read_bytes())["nodes"]:
-        if node["type"] in ("CheckpointLoaderSimple", "ControlNetLoader"):
-            (download,) = node["properties"]["models"]
-            assert download["url"].endswith("/" + node["widgets_values"][0])
+        if "Loader" in node["type"]:
+            files = [value for value in node["widgets_values"] if value.endswith(".safetensors")]
+            assert [download["url"].rpartition("/")[2] for download in node["properties"]["models"]] == files
+        if node["type"] in ("StyleloomApply", "StyleloomAlignBatch", "StyleloomSaveStyle"):
+            assert ("paper" if name == "poster-pipeline" else "auto") in node["widgets_values"]
 
 
 @pytest.mark.parametrize("name", interface())

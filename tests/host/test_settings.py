@@ -48,7 +48,7 @@ def test_apply_says_which_recipe_runs(each_toy, toy, reference):
     assert shown(each_toy, reference) == f"auto: {recipe}"
     overridden = shown(each_toy, reference, settings=run("StyleloomSettings", shift=2.0)[0]).splitlines()
     assert overridden[0].startswith("balanced: ")
-    assert overridden[1:] == ["from `settings`, in place of auto", "shift = 2"]
+    assert overridden[1:] == ["shift = 2", "from `settings`, in place of auto"]
     idle = " (no effect in this recipe)" if each_toy is toy else ""
     assert shown(each_toy, reference, settings=adjusted("beta", "4")).splitlines()[1:] == [f"beta = 4{idle}"]
 

@@ -24,8 +24,8 @@ from .reference_pass import ReferencePass
 from .run import KEY, Bank, Schedule, Setup, Step, Taps
 
 
-def restyling(model: Any, restyle: Restyle) -> Any:
-    """A clone of a styled `model` that keeps the shapes of whichever latent it is given."""
+def restyling(model: Any, restyle: Restyle) -> tuple[Any, Setup]:
+    """A clone of a styled `model` that keeps the shapes of whichever latent it is given, and its setup."""
     wrapper = next(iter(model.get_wrappers(WrappersMP.OUTER_SAMPLE, KEY)), None)
     if wrapper is None or not isinstance(wrapper.origin, Style):
         raise ValueError(
@@ -33,12 +33,11 @@ def restyling(model: Any, restyle: Restyle) -> Any:
             "above 0 and no other Restyle between."
         )
     effect = replace(wrapper.effect, restyle=restyle)
-    Setup.of(model, effect)  # refuses a family that cannot restyle
     clone = model.clone()
     clone.remove_wrappers_with_key(WrappersMP.OUTER_SAMPLE, KEY)
     restyled = StyleWrapper(effect, partial(Restyled, wrapper.origin, restyle))
     clone.add_wrapper_with_key(WrappersMP.OUTER_SAMPLE, KEY, restyled)
-    return clone
+    return clone, Setup.of(clone, effect)
 
 
 class Restyled:

@@ -40,6 +40,12 @@ class Setup:
     def sampling(self) -> Any:
         return self.patcher.get_model_object("model_sampling")
 
+    def describe(self) -> str:
+        """Which recipe runs, for the canvas."""
+        settings = self.effect.settings
+        headline = f"{settings.preset}: {self.recipe.name} on {self.family.name}, {len(self.adapter.layers)} layers"
+        return "\n".join([headline, *settings.describe_changes(self.recipe)])
+
     def pixels(self, shape: torch.Size) -> int:
         """The area of one picture, from the shape of its latent."""
         return shape[-2:].numel() * self.family.latent_scale**2
