@@ -72,8 +72,8 @@ def main() -> None:
         save_sheet(rows, f"quality-{options.architecture}-{preset}")
     print(f"\nThe pictures are in {WORK}.")
     for preset in (preset for preset in options.presets if options.pairs and preset != "unstyled"):
-        shares = sweep(studio, preset, options.pairs, (3, 6), options.seed)
-        table = Table(f"{preset}: measured share at each weight, {options.pairs} pairs x 2 subjects")
+        shares = sweep(studio, preset, options.pairs, (3,), options.seed)
+        table = Table(f"{preset}: measured share at each weight, {options.pairs} pairs")
         for name, row in (("mean", shares.mean(0)), ("lowest", shares.amin(0)), ("highest", shares.amax(0))):
             table.add({"pair": name} | dict(zip(map(str, SWEEP), row.tolist(), strict=True)))
 

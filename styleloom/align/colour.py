@@ -18,7 +18,7 @@ MAX_PAIRS = 64  # of a picture and a reference at once; each takes 2 MiB
 ALIKE = 0.1  # of a palette's spread
 COMMON = 32  # so many alike colours, and a colour is not rare
 RARITY = 0.2  # of the squared spread, for each factor of e by which it falls short
-ROUNDS = 6  # of matching and shifting
+ROUNDS, SHUNNING_ROUNDS = 8, 2  # of matching and shifting
 BROAD_AREAS = 8  # along a picture's longer side
 
 
@@ -43,14 +43,16 @@ class Palettes:
         return Palettes(torch.stack(samples), torch.stack(means))
 
     @cached_property
-    def costs(self) -> Tensor:
-        """[references, PALETTE_SIZE]: the part of a match's squared distance that depends on the colour alone.
+    def squares(self) -> Tensor:
+        """[references, PALETTE_SIZE]: the part of a squared distance that depends on the palette's colour alone."""
+        return self.colours.square().sum(-1)
 
-        Rare colours cost more. Most are blends along an edge, on which a cast ground would otherwise come to rest.
-        """
+    @cached_property
+    def rarity(self) -> Tensor:
+        """[references, PALETTE_SIZE], to add to squared distances. Most rare colours are blends along an edge."""
         unit = spread(self.colours).clamp_min(1e-6)[:, None]
         alike = (torch.cdist(self.colours, self.colours) < ALIKE * unit[..., None]).sum(-1)
-        return self.colours.square().sum(-1) + RARITY * unit**2 * (COMMON / alike).log().clamp_min(0)
+        return RARITY * unit**2 * (COMMON / alike).log().clamp_min(0)
 
     def to(self, device: torch.device) -> "Palettes":
         return Palettes(self.colours.to(device), self.means.to(device))
@@ -87,10 +89,12 @@ def _offsets(cells: Tensor, weights: Tensor, palettes: Palettes, undecided: bool
         wanted_spread = spread(palettes.colours).clamp_min(1e-6)
         shift = (palettes.means - mean) * (1 - own_spread / wanted_spread).clamp_min(0)[..., None]
     # |cell + shift - colour|^2, without the terms that are the same for every colour.
-    distances = palettes.costs[:, None] - 2 * cells[:, None] @ palettes.colours.mT
+    distances = palettes.squares[:, None] - 2 * cells[:, None] @ palettes.colours.mT
     references = torch.arange(len(palettes.colours), device=cells.device)[:, None]
-    for _ in range(ROUNDS):
-        nearest = torch.sub(distances, shift[:, :, None] @ palettes.colours.mT, alpha=2).argmin(-1)
+    for count in range(ROUNDS):
+        moved = -2 * shift[:, :, None] @ palettes.colours.mT
+        # A cast ground could rest on a rare colour, so the first rounds shun those. The last take out that bias.
+        nearest = (distances + (moved + palettes.rarity[:, None] if count < SHUNNING_ROUNDS else moved)).argmin(-1)
         shift = (weights[:, :, None] @ palettes.colours[references, nearest])[:, :, 0] - mean
     return shift
 
@@ -98,7 +102,8 @@ def _offsets(cells: Tensor, weights: Tensor, palettes: Palettes, undecided: bool
 def to_nearest(latent: Tensor, palettes: Palettes, index: int) -> Tensor:
     """What takes each 2 x 2 cells of a latent to the nearest colour of one palette."""
     cells, colours = pooled(latent), palettes.colours[index]
-    moves = colours[(palettes.costs[index] - 2 * cells @ colours.T).argmin(-1)] - cells
+    costs = palettes.squares[index] + palettes.rarity[index]
+    moves = colours[(costs - 2 * cells @ colours.T).argmin(-1)] - cells
     height, width = latent.shape[-2:]
     planes = moves.mT.unflatten(2, (math.ceil(height / 2), -1))
     return F.interpolate(planes, scale_factor=2)[..., :height, :width].reshape(latent.shape)

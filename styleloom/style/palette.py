@@ -16,6 +16,7 @@ MAX_COLOURS = 12
 SAMPLE = 2048  # pixels from which a palette is found
 SAME_COLOUR = 0.15  # distance in RGB, of which black to white is 1.73
 LEAST_SHARE = 0.015  # rarer colours are mostly the blends along edges
+FLAT_SHARE = 0.7  # of the pixels; the rest of a flat picture is its edges
 SWATCH_SIDE = 64
 LIGHTNESS_WEIGHT = 0.25  # beside place and area, when colours are paired
 LUMA = torch.tensor([0.299, 0.587, 0.114])
@@ -26,12 +27,14 @@ _ENTRY = re.compile(r"(?:rgb|hsl|hsv)\([^)]*\)|#?[^\s,;|\"'\[\]()#-]+|#")
 class Palette:
     """`colours` is [count, 3], the commonest first, and `shares` are the parts of the picture nearest to each.
 
-    `outness` is how far from the centre each lies on average: 0 is the centre, and 1 the border.
+    `outness` is how far from the centre each lies on average: 0 is the centre, and 1 the border. A `flat` picture
+    has next to nothing but these colours; a painting or a photo has all the tones between.
     """
 
     colours: Tensor
     shares: Tensor
     outness: Tensor
+    flat: bool
 
     @property
     def lightness_ranks(self) -> Tensor:
@@ -84,10 +87,11 @@ def palette_of(pictures: Sequence[Picture], weights: Sequence[float]) -> Palette
         if not found or near.float().mean() >= LEAST_SHARE:
             found.append(densest)
         unclaimed &= ~near
-    nearest = distances[:, found].argmin(1)
+    gaps, nearest = distances[:, found].min(1)
+    flat = bool((gaps < SAME_COLOUR / 4).float().mean() > FLAT_SHARE)
     sizes, total_outness = nearest.bincount(minlength=len(found)), nearest.bincount(outness, len(found))
     order = sizes.argsort(descending=True, stable=True)
-    return Palette(sample[found][order], sizes[order] / len(sample), (total_outness / sizes.clamp_min(1))[order])
+    return Palette(sample[found][order], sizes[order] / len(sample), (total_outness / sizes.clamp_min(1))[order], flat)
 
 
 def _sample(picture: Picture, count: int) -> tuple[Tensor, Tensor]:
@@ -102,7 +106,8 @@ def recoloured(picture: Picture, wanted: Palette, amount: float = 1.0) -> Pictur
     """The picture's marks in the `wanted` colours. Within each of its own colours, light and dark stay as they were."""
     own = palette_of([picture], [1.0])
     pixels = picture.pixels.flatten(0, 1)
-    nearness = (torch.cdist(pixels, own.colours).square() + (SAME_COLOUR / 4) ** 2) ** -2
+    softness = SAME_COLOUR / 4 if own.flat else SAME_COLOUR / 1.5
+    nearness = (torch.cdist(pixels, own.colours).square() + softness**2) ** -2
     nearness /= nearness.sum(1, keepdim=True)
     shading = (pixels - nearness @ own.colours) @ LUMA
     moved = (nearness @ wanted.colours[_pairing(own, wanted)] + shading[:, None]).clamp(0, 1)
@@ -119,7 +124,12 @@ def in_grey(picture: Picture) -> Picture:
 
 
 def _pairing(own: Palette, wanted: Palette) -> Tensor:
-    """For each own colour, a wanted one of like place, area and lightness. The commonest stay apart, to keep marks."""
+    """For each own colour, a wanted one of like place, area and lightness. The commonest stay apart, to keep marks.
+
+    Where tones run into each other, lightness alone decides, because any other order would draw false contours.
+    """
+    if not own.flat:
+        return (own.lightness_ranks[:, None] - wanted.lightness_ranks).abs().argmin(1)
 
     def traits(palette: Palette) -> Tensor:
         return torch.stack((palette.outness, palette.shares, LIGHTNESS_WEIGHT * palette.lightness_ranks), 1)
