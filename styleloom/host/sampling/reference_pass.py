@@ -182,11 +182,12 @@ class ReferencePass:
         latent = self.latent.to(device)
         for _, equal in itertools.groupby(self.prompts, lambda prompt: text.kind(prompt[0])):
             # Of a scheduled CLIP only the first entry is used, at every sigma and without its hooks.
-            ((embedding, extras),) = text.stack([prompt[:1] for prompt in equal])
+            rows = [prompt[:1] for prompt in equal]
+            ((embedding, extras),) = text.stack(rows)
             extras = {name: value for name, value in extras.items() if value is None or isinstance(value, Tensor)}
             conds = {"positive": comfy.sampler_helpers.convert_cond([[embedding, extras]])}
             conds = comfy.samplers.process_conds(self.model, latent, conds, device, latent, seed=0)
-            batches.append((conds["positive"], len(embedding)))
+            batches.append((conds["positive"], len(rows)))
         return batches
 
     @cached_property

@@ -108,10 +108,10 @@ def _stack_entry(rows: Sequence[list[Any]]) -> Conditioning:
 
 
 def _join(rows: Sequence[list[Any]], lengths: Any = None) -> list[Any]:
+    if any(map(_has_no_rows, rows[0][1].values())):
+        rows = rows[:1]  # they are all one prompt, which the host repeats after it has read the token ids
     extras = {
-        name: torch.cat([row[1][name] for row in rows])
-        if isinstance(value, Tensor) and not _has_no_rows(value)
-        else value
+        name: torch.cat([row[1][name] for row in rows]) if isinstance(value, Tensor) else value
         for name, value in rows[0][1].items()
     }
     if lengths is not None:
