@@ -84,6 +84,14 @@ def test_a_pack_that_appends_its_own_reference_is_refused(toy, drawn):
     refused_at_once(toy, model, "Advanced-ControlNet's reference modes")
 
 
+def test_a_pack_that_keeps_a_reference_for_the_whole_batch_is_refused_when_the_batch_is_split(toy, drawn):
+    """Advanced-ControlNet's reference modes."""
+    other = toy.model.clone()
+    other.model_options["transformer_options"]["ref_control_list_all"] = [object()]
+    assert quick(toy, styled(toy, drawn, "auto", other)).isfinite().all()
+    refused_at_once(toy, styled(toy, drawn, "align", other), "reference modes need the whole batch in one pass")
+
+
 def test_a_pack_with_its_own_copy_of_the_block_gives_the_same_picture(toy, drawn):
     """Advanced-ControlNet's copy passes no `attn_precision`."""
     model = styled(toy, drawn, "auto")

@@ -12,6 +12,7 @@ from .text import LENGTHS
 
 MAX_ITEMS = 8
 MAX_PIXELS = 4 * 1024**2
+FOREIGN_REFERENCES = "ref_control_list_all"  # the transformer option in which Advanced-ControlNet keeps them
 
 
 def items_per_pass(pixels: int) -> int:
@@ -80,6 +81,11 @@ def run_in_passes(
     passes = [Pass(tile, *part) for tile in range(tiles) for part in _plan(rows, items, limit, first_alone)]
     if passes == [Pass(0, slice(None), slice(0, items))]:
         return send(call, passes[0])
+    if call.options.get(FOREIGN_REFERENCES):
+        raise ValueError(
+            "Advanced-ControlNet's reference modes need the whole batch in one pass, and Styleloom runs this one in "
+            "several. Remove that node, or draw one picture at a time with Apply."
+        )
     denoised = torch.zeros_like(call.x)
     for part in passes:
         target = _within(denoised, shape, part)
