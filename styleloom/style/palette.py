@@ -20,7 +20,7 @@ FLAT_SHARE = 0.7  # of the pixels; the rest of a flat picture is its edges
 SWATCH_SIDE = 64
 LIGHTNESS_WEIGHT = 0.25  # beside place and area, when colours are paired
 LUMA = torch.tensor([0.299, 0.587, 0.114])
-_ENTRY = re.compile(r"(?:rgb|hsl|hsv)\([^)]*\)|#?[^\s,;|\"'\[\]()#-]+|#")
+_ENTRY = re.compile(r"(?:rgb|hsl|hsv)\([^)]*\)|#?[^\s,;|、•`\"'\u2010-\u201f«»\[\]()#-]+|#")
 
 
 @dataclass(frozen=True)

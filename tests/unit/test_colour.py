@@ -51,6 +51,7 @@ def test_an_undecided_blur_takes_the_commonest_colour_and_masked_colours_are_not
         "\ufeff#1d3557；\u200e#e63946",
         "['#1d3557', \"#e63946\"]",
         "#1d3557ff | 0xE63946",
+        "• \u201c#1d3557\u201d \u2013 `#e63946`",
         "rgb(29, 53, 87)\tRGB(230,57,70)",
         "https://coolors.co/palette/1d3557-e63946",
     ],
