@@ -60,6 +60,8 @@ def rehearse(graph: Graph, steps: int = 6) -> Graph:
     pictures = sorted(graph.of_kind("LoadImage"), key=lambda node: not (node.title or "").startswith("Reference"))
     for number, node in enumerate(pictures, 1):
         node.inputs["image"] = f"picture-{number}.png"
+    if graph.of_kind("ImageScaleBy"):  # what is upscaled is already in the style
+        pictures[0].inputs["image"] = pictures[1].inputs["image"]
     for node in graph.of_kind("ImageScaleToMaxDimension"):
         node.inputs["largest_size"] = 256
     for node in graph.of_kind("CLIPTextEncode"):
