@@ -99,7 +99,8 @@ def test_a_repeat_job_does_not_invert_again(toy, drawn, network_calls):
     calls = network_calls(toy.model)
     styled = toy.styled(references(drawn[1][:1], caption="a moon"), preset="paper")
     assert extra_rows(toy, calls, styled)[0] == 2 * (16 + STEPS)
-    assert extra_rows(toy, calls, styled, sampler_name="dpmpp_2m", denoise=0.7)[0] == 2 * STEPS
+    # The two schedules end on the same sigma, whose recording is kept too.
+    assert extra_rows(toy, calls, styled, sampler_name="dpmpp_2m", denoise=0.7)[0] == 2 * (STEPS - 1)
 
 
 def test_more_references_add_no_tokens_past_the_budget(toy):

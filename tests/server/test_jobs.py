@@ -77,6 +77,20 @@ def test_a_spoken_star_is_drawn_in_the_style_and_its_prompt_saved(server):
     assert json.loads(picture.info["prompt"])[str(prompt.number)]["_meta"]["styleloom_prompt"] == wanted
 
 
+def test_restyle_takes_a_list_as_it_takes_a_batch(server):
+    graph = rehearse(TEMPLATES["restyle"](), 2)
+    (restyle,), (scale,) = graph.of_kind("StyleloomRestyle"), graph.of_kind("ImageScaleToMaxDimension")
+    scale.inputs["largest_size"] = 96
+    other = graph.add("Your picture", "LoadImage", image="picture-3.png")
+    both = restyle.inputs["images"] = graph.add("Your picture", "ImageBatch", image1=scale[0], image2=other[0])[0]
+    batch = pixels(server, graph)
+    restyle.inputs["images"] = graph.add("Your picture", "RebatchImages", images=both, batch_size=1)[0]
+    listed = pixels(server, graph)
+    assert listed.shape == (2, 96, 96, 3)
+    torch.testing.assert_close(listed[0], batch[0], atol=2 / 255, rtol=0)  # only the first has the same noise in both
+    assert (listed[1] - listed[0]).abs().mean() > 0.01
+
+
 def cancel(server, graph):
     """Cancels a long job once it has begun."""
     graph.of_kind("KSampler")[0].inputs["steps"] = 5000
