@@ -1,5 +1,6 @@
 """`dev.py test`: lint, layering, types and tests. With arguments, only pytest runs, on those."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -8,6 +9,7 @@ from pathlib import Path
 from .bootstrap import ROOT, WORK, copy_entries
 
 TYPED = ("__init__.py", "dev.py", "nodes", "styleloom", "devtools", "benchmarks", "client")
+PARALLEL = ["--numprocesses", "2", "--dist", "loadgroup"]  # the toys are too small to keep several threads busy
 
 
 def main(arguments: list[str]) -> int:
@@ -21,8 +23,10 @@ def main(arguments: list[str]) -> int:
         (ROOT, ["ruff", "format", "--check", "."]),
         (ROOT, ["lint-imports", "--no-cache"]),
         (typed.parent, ["mypy", *mypy, "pack"]),
-        (ROOT, ["pytest", *arguments]),
+        (ROOT, ["pytest", *(arguments or PARALLEL)]),
     ]
+    if not arguments:
+        os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 1) // 2)))
     for folder, (tool, *options) in steps[-1:] if arguments else steps:
         print(f"== {tool}", flush=True)
         if status := subprocess.call([Path(sys.executable).with_name(tool), *options], cwd=folder):

@@ -14,6 +14,22 @@ from devtools.server import serve
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
+HELPER_USERS = {
+    "test_context",
+    "test_frontend",
+    "test_install",
+    "test_jobs",
+    "test_model_loading",
+    "test_score",
+}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Helper models are downloaded and rewritten in one folder, so the tests that use them share a process."""
+    for item in items:
+        if item.path.stem in HELPER_USERS:
+            item.add_marker(pytest.mark.xdist_group("helpers"))
 
 
 @pytest.fixture(scope="session")
