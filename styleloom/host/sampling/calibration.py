@@ -51,16 +51,16 @@ class Calibration:
         Steps compound: one that takes away a part f of the noise keeps f of its correction, and the next starts from
         there. So a pull p leaves exp(-p x sum of f) of the way, which is to be 1 - strength.
         """
-        effect, sampling = self.setup.effect, self.setup.sampling
-        full = self.setup.recipe.calibration * effect.colour * (1 - self.schedule.refining)
-        if effect.strength >= 1:
+        strength, sampling = self.setup.strength, self.setup.sampling
+        full = self.setup.calibration * (1 - self.schedule.refining)
+        if strength >= 1:
             return full
         removed = sum(
             1 - _noise_ratio(sampling, low) / _noise_ratio(sampling, high)
             for high, low in pairwise(self.schedule.sigmas)
             if high > low and high >= self._settled and self.schedule.acts(high)
         )
-        return full * min(1.0, -math.log(1 - effect.strength) / max(removed, 1.0))
+        return full * min(1.0, -math.log(1 - strength) / max(removed, 1.0))
 
 
 def _noise_ratio(sampling: Any, sigma: float) -> float:

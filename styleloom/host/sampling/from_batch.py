@@ -43,7 +43,7 @@ class FirstPicture(Bank):
     """Each step writes over the last one's recordings, which so still serve if a cache skips the first picture."""
 
     def __init__(self, setup: Setup, schedule: Schedule, alone: bool) -> None:
-        self.recipe, self.strength, self.schedule, self.alone = setup.recipe, setup.effect.strength, schedule, alone
+        self.recipe, self.strength, self.schedule, self.alone = setup.recipe, setup.strength, schedule, alone
         self._unstyled = replace(self.recipe, hides_padding=False)
         self._recordings: dict[Hashable, Recording] = {}
 

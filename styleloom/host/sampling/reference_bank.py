@@ -48,7 +48,7 @@ class ReferenceBank(Bank):
 
     def at(self, step: Step) -> Taps:
         mixes, progress = self._mixes(step.sigma), self.schedule.progress(step.sigma)
-        recipe, strength = self.setup.recipe, self.setup.effect.strength
+        recipe, strength = self.setup.recipe, self.setup.strength
         apart = any(len(one.prompts) > 1 for one in self.passes.values())
 
         def tap(call: Call, part: Pass) -> Tap | None:
@@ -79,7 +79,7 @@ class ReferenceBank(Bank):
             if self.references[index].take != MARKS:
                 wanted_std, wanted_mean = torch.std_mean(one.noisy(sigma).to(noisy), (2, 3), keepdim=True)
                 change = (noisy - mean) / std * wanted_std + wanted_mean - noisy
-                moved += change * self.covers[:, index, None] * min(self.setup.effect.strength, 1.0)
+                moved += change * self.covers[:, index, None] * min(self.setup.strength, 1.0)
         return moved
 
     def _item_strengths(self, latent: Tensor) -> Tensor | None:

@@ -40,6 +40,16 @@ class Setup:
     def sampling(self) -> Any:
         return self.patcher.get_model_object("model_sampling")
 
+    @property
+    def calibration(self) -> float:
+        return self.recipe.calibration * self.effect.colour
+
+    @property
+    def strength(self) -> float:
+        """That of attention, and of the colour correction. What each leaves undone multiplies, so they share a dial."""
+        whole = self.effect.strength
+        return whole if whole >= 1 else 1 - (1 - whole) ** (1 / (1 + min(self.calibration, 1.0)))
+
     def describe(self) -> str:
         """Which recipe runs, for the canvas."""
         settings = self.effect.settings
