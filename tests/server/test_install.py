@@ -24,7 +24,7 @@ def check_works(server, drawn, folder):
     (script,) = [url for url in server.call("GET", "/extensions").json() if url.endswith("/results.js")]
     assert "Styleloom Apply" in server.call("GET", script.replace("results.js", "docs/StyleloomApply.md")).text
     server.upload("example.png", as_picture(drawn[1][0]))
-    (saved,) = server.run(on_toy(one_reference(), steps=1).api()).values()
+    (saved,) = (out for out in server.run(on_toy(one_reference(), steps=1).api()).values() if "images" in out)
     assert len(saved["images"]) == 4
 
 

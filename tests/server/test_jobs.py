@@ -54,7 +54,7 @@ def test_the_shipped_workflow_gives_the_prompts_in_the_style(server):
     inputs["LoadImage"]["image"] = "picture-1.png"
     inputs["StyleloomPromptSet"] |= {"prompts": "a star\r\n\r\na boat", "width": 256, "height": 256}
     inputs["KSampler"] |= {"steps": 12, "cfg": 3.0}
-    (saved,) = server.run(graph).values()
+    (saved,) = (output for output in server.run(graph).values() if "images" in output)
     found = torch.stack([as_pixels(picture) for picture in server.pictures(saved)])
     assert verdicts(found, [SUBJECTS.index("star"), SUBJECTS.index("boat")], TRUTH, 0)["all right"].all()
 
