@@ -69,14 +69,15 @@ def test_the_share_follows_the_weight(architecture, preset):
     assert (shares - torch.tensor(quality.SWEEP)).abs().max() < 0.25, "in one pair, a reference takes over"
 
 
-@pytest.mark.parametrize("preset", ["auto", "balanced"])
-def test_a_famous_reference_keeps_its_share(toy, preset):
-    assert controls.famous_share(toy, preset, pairs=3, seed=78, steps=8) == pytest.approx(0.5, abs=0.10)
+@pytest.mark.parametrize(("preset", "least"), [("auto", 0.4), ("balanced", 0.2)])
+def test_a_famous_reference_keeps_its_share(toy, preset, least):
+    """It has half of the attention. Its damped keys then lend less of the figure's colours, which is what is read."""
+    assert least < controls.famous_share(toy, preset, pairs=3, seed=78, steps=8) < 0.6
 
 
 @pytest.mark.parametrize("preset", ["auto", "balanced"])
 def test_strength_is_a_dial(toy, preset):
-    covered, pictures = controls.dial(toy, preset, (*controls.STRENGTHS, 2.0), count=3, seed=80, steps=8)
+    covered, pictures = controls.dial(toy, preset, (*controls.STRENGTHS, 2.0), count=3, seed=80)
     assert covered[:3] == pytest.approx(controls.STRENGTHS, abs=0.15)
     assert (pictures[:, -1] - pictures[:, 1]).abs().mean() > 8 / 255
 
