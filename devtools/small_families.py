@@ -147,6 +147,8 @@ def build(family: str) -> Studio:
     config, pooled = CONFIGS[family]
     if family == "Chroma" and "vec_in_dim" in comfy.ldm.chroma.model.ChromaParams.__annotations__:
         config = config | {"vec_in_dim": None, "txt_ids_dims": []}
+    if family == "Flux2" and "txt_ids_dims" in config:  # as the host detects it; older hosts need no telling
+        config = config | {"txt_ids_dims": [3]}
     model = random_models.denoiser(family, config)
     network = model.model.diffusion_model
     if family == "Anima":
