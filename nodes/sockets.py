@@ -26,7 +26,7 @@ def effect_inputs() -> list[Any]:
             tooltip="0 is exactly the unstyled picture and 1 the preset. Above 1, the style is exaggerated.",
         ),
         preset_input(
-            "auto is the method that is known to work on this kind of model. balanced is our own and the fastest; "
+            "auto is the published method for this kind of model. balanced is our own and the fastest; "
             "strong and subtle vary it. paper is the poster's method for UNets and costs about three plain jobs."
         ),
         io.Float.Input(
