@@ -20,6 +20,7 @@ class Recipe:
     inversion_guidance: float = 2.0
     flow_gamma: float = 0.5
     unprompted_negative: bool = False  # the negative reads the reference under an empty prompt, not its caption
+    caption_tokens: int = 0  # a shorter caption is followed by zeros up to this length
 
     # What a picture attends to.
     replaces: bool = False  # the references' keys and values take the place of the picture's own
@@ -100,6 +101,7 @@ UNTWISTING = Recipe(
     value_adain=1.0,
     output_adain=0.5,
 )
+UNTWISTING_FLUX_2 = replace(UNTWISTING, caption_tokens=512)  # the host would put the zeros first
 UNTWISTING_ANIMA = replace(UNTWISTING, beta=15.0, high_start=0.0, high_end=0.5, low_start=0.9, adain_rotated=True)
 
 # nkxx188/ComfyUI-Krea2-StyleTransfer's `recommended`, as ported in invoke-ai/InvokeAI at 9152f82a.

@@ -60,29 +60,33 @@ def distance(found, name):
 
 @pytest.mark.parametrize("family", ["SDXL", *TRANSFORMERS])
 def test_a_whole_job_equals_the_source(family):
-    found = distance(styled(family), family)
-    if family == "Flux2" and TOLERANCE <= found < 2e-3:
-        pytest.xfail("with its text positions, Flux.2 is 1.7e-3 from the source")
-    assert found < TOLERANCE
+    assert distance(styled(family), family) < TOLERANCE
 
 
 def test_align_batch_equals_style_keeper():
     assert distance(aligned(), "SDXL batch") < TOLERANCE
 
 
-OTHERWISE = {"layers": "decoder", "source": "noise", "adain": "q"}
+OTHERWISE = {"layers": "decoder", "source": "noise", "adain": "q", "epsilon": 1e-2, "caption_tokens": 0}
 COMMON = ["layers", "source", "replaces", "key_scale", "adain", "levels"]
 ROTARY = [
-    *(*COMMON, "on_grid", "shift", "flow_gamma", "adain_amount", "adain_rotated", "flat_first_axis"),
+    *(*COMMON, "on_grid", "shift", "flow_gamma", "adain_amount", "adain_rotated", "flat_first_axis", "epsilon"),
     *("beta", "high_start", "high_end", "low_start", "low_end"),
     *("key_alignment", "value_injection", "value_adain", "output_adain"),
 ]
-CONSTANTS = {"SDXL": [*COMMON, "unprompted_negative", "group_norm"], "Flux": ROTARY, "Anima": ROTARY, "Krea2": ROTARY}
+CONSTANTS = {
+    "SDXL": [*COMMON, "unprompted_negative", "group_norm"],
+    "Flux": ROTARY,
+    "Anima": ROTARY,
+    "Krea2": ROTARY,
+    "Flux2": ["caption_tokens"],
+    "ZImage": ["hides_padding"],
+}
 
 
 def changed(recipe: Recipe, name):
     value = getattr(recipe, name)
-    if isinstance(value, str | bool):
+    if name in OTHERWISE or isinstance(value, bool):
         return replace(recipe, **{name: OTHERWISE.get(name, not value)})
     return replace(recipe, **{name: value + 4 if isinstance(value, int) else value * 0.95 or 0.05})
 

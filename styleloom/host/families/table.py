@@ -53,7 +53,7 @@ FAMILIES = (
     Family("SD 2.x", ("SD20", "SD21UnclipL", "SD21UnclipH"), _UNET, UNET_PRESETS, recipes.STYLE_ID, side=768),
     Family("SDXL", _SDXL, _UNET, UNET_PRESETS, recipes.STYLE_ID),
     Family("Flux", ("Flux", "FluxSchnell", "FluxInpaint"), _FLUX, _UNTWISTING),
-    Family("Flux.2", ("Flux2",), _FLUX, _UNTWISTING, latent_scale=16),
+    Family("Flux.2", ("Flux2",), _FLUX, transformer_presets(recipes.UNTWISTING_FLUX_2), latent_scale=16),
     Family("Chroma", ("Chroma",), _FLUX, _UNTWISTING),
     Family(
         "Qwen-Image",

@@ -38,8 +38,8 @@ def apply(model: Any, clip: Any, vae: Any, references: References, effect: Effec
         raise ValueError(f"`source` is flow, and this {setup.family.name} model is no flow model. Use inversion.")
     # Inversion is guided away from the empty prompt. With no captions, that is the reference's prompt already.
     apart = (recipe.unprompted_negative or recipe.source == "inversion") and any(r.caption for r in references)
-    unprompted = (text.encode(clip, ""),) if apart else ()
-    prompts = [(*unprompted, text.encode(clip, reference.caption)) for reference in references]
+    captions = (("", reference.caption) if apart else (reference.caption,) for reference in references)
+    prompts = [tuple(text.padded(text.encode(clip, words), recipe.caption_tokens) for words in own) for own in captions]
     return job.attach(model, job.StyleWrapper(effect, Style(clip, vae, references, prompts)))
 
 

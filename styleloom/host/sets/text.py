@@ -11,6 +11,7 @@ import comfy.model_management
 import comfy.sd1_clip
 import comfy.utils
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from ..cache import CACHE
@@ -46,6 +47,11 @@ def encode(clip: Any, text: str) -> Conditioning:
         raise ValueError("`clip` is empty: the checkpoint has no text encoder. Load one with a CLIP loader.")
     comfy.model_management.throw_exception_if_processing_interrupted()
     return CACHE.get(clip, text, lambda: clip.encode_from_tokens_scheduled(clip.tokenize(text)))
+
+
+def padded(prompt: Conditioning, tokens: int) -> Conditioning:
+    """Followed by zeros, if it has fewer than `tokens`."""
+    return [[F.pad(embedding, (0, 0, 0, max(0, tokens - embedding.shape[1]))), extras] for embedding, extras in prompt]
 
 
 @lru_cache(maxsize=4096)
