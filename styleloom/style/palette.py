@@ -4,8 +4,10 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import torch
+import torch.nn.functional as F
 from PIL import ImageColor
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
@@ -17,8 +19,11 @@ SAMPLE = 2048  # pixels from which a palette is found
 SAME_COLOUR = 0.15  # distance in RGB, of which black to white is 1.73
 LEAST_SHARE = 0.015  # rarer colours are mostly the blends along edges
 FLAT_SHARE = 0.7  # of the pixels; the rest of a flat picture is its edges
+PURE_SHARE = 0.5  # of the pixels near a flat colour are that very colour, unlike those near a blend
+LINE_WIDTH = 0.04  # of a picture's side; what is wider is an area
 SWATCH_SIDE = 64
 LIGHTNESS_WEIGHT = 0.25  # beside place and area, when colours are paired
+MERGING_COST = 10.0  # of giving touching colours the same one, which wipes out the marks between them
 LUMA = torch.tensor([0.299, 0.587, 0.114])
 _ENTRY = re.compile(r"(?:rgb|hsl|hsv)\([^)]*\)|#?[^\s,;|、•`\"'\u2010-\u201f«»\[\]()#-]+|#")
 
@@ -27,13 +32,15 @@ _ENTRY = re.compile(r"(?:rgb|hsl|hsv)\([^)]*\)|#?[^\s,;|、•`\"'\u2010-\u201f�
 class Palette:
     """`colours` is [count, 3], the commonest first, and `shares` are the parts of the picture nearest to each.
 
-    `outness` is how far from the centre each lies on average: 0 is the centre, and 1 the border. A `flat` picture
-    has next to nothing but these colours; a painting or a photo has all the tones between.
+    `outness` is how far from the centre each lies on average: 0 is the centre, and 1 the border. `touching` has a row
+    for each: the share of every colour in its surroundings. Its own is near 1 if it fills areas, and low if it draws
+    lines. A `flat` picture has next to nothing but these colours; a painting or a photo has all the tones between.
     """
 
     colours: Tensor
     shares: Tensor
     outness: Tensor
+    touching: Tensor
     flat: bool
 
     @property
@@ -76,7 +83,7 @@ def swatches(colours: Tensor) -> Picture:
 def palette_of(pictures: Sequence[Picture], weights: Sequence[float]) -> Palette:
     """The colours around which most pixels lie, each picture counting by its weight."""
     counts = (max(1, round(SAMPLE * weight / sum(weights))) for weight in weights)
-    sample, outness = map(torch.cat, zip(*map(_sample, pictures, counts), strict=True))
+    sample, outness, around = map(torch.cat, zip(*map(_sample, pictures, counts), strict=True))
     distances = torch.cdist(sample, sample)
     closeness = torch.exp(-((3 * distances / SAME_COLOUR) ** 2))
     found: list[int] = []
@@ -87,19 +94,31 @@ def palette_of(pictures: Sequence[Picture], weights: Sequence[float]) -> Palette
         if not found or near.float().mean() >= LEAST_SHARE:
             found.append(densest)
         unclaimed &= ~near
-    gaps, nearest = distances[:, found].min(1)
-    flat = bool((gaps < SAME_COLOUR / 4).float().mean() > FLAT_SHARE)
-    sizes, total_outness = nearest.bincount(minlength=len(found)), nearest.bincount(outness, len(found))
-    order = sizes.argsort(descending=True, stable=True)
-    return Palette(sample[found][order], sizes[order] / len(sample), (total_outness / sizes.clamp_min(1))[order], flat)
+    pure, near = distances[:, found] < SAME_COLOUR / 4, distances[:, found] < SAME_COLOUR
+    if flat := bool(pure.any(1).float().mean() > FLAT_SHARE):
+        found = list(compress(found, pure.sum(0) > PURE_SHARE * near.sum(0)))
+    colours = sample[found][_members(sample, sample[found]).sum(0).argsort(descending=True, stable=True)]
+    members = _members(sample, colours)
+    mean_of_each = F.normalize(members.T, p=1)
+    return Palette(
+        colours, members.mean(0), mean_of_each @ outness, mean_of_each @ _members(around, colours).mean(1), flat
+    )
 
 
-def _sample(picture: Picture, count: int) -> tuple[Tensor, Tensor]:
-    """Some pixels inside the mask, and their outness."""
+def _members(pixels: Tensor, colours: Tensor) -> Tensor:
+    """[..., colours]: 1 for each pixel's nearest."""
+    return F.one_hot(torch.cdist(pixels, colours).argmin(-1), len(colours)).float()
+
+
+def _sample(picture: Picture, count: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Some pixels inside the mask, their outness, and the eight pixels a line's width around each."""
     size = picture.pixels.shape[:2]
     places = (torch.ones(size, dtype=torch.bool) if picture.mask is None else picture.mask).nonzero()
     places = places[torch.randint(len(places), (count,), generator=torch.Generator().manual_seed(0))]
-    return picture.pixels[places[:, 0], places[:, 1]], (2 * (places + 0.5) / torch.tensor(size) - 1).abs().amax(1)
+    steps = torch.cartesian_prod(*[torch.tensor([0, -1, 1])] * 2) * max(1, round(LINE_WIDTH * min(size)))
+    rows, columns = (places[:, None] + steps).clamp_min(0).minimum(torch.tensor(size) - 1).unbind(-1)
+    colours, around = picture.pixels[rows, columns].split((1, len(steps) - 1), 1)
+    return colours[:, 0], (2 * (places + 0.5) / torch.tensor(size) - 1).abs().amax(1), around
 
 
 def recoloured(picture: Picture, wanted: Palette, amount: float = 1.0) -> Picture:
@@ -124,7 +143,7 @@ def in_grey(picture: Picture) -> Picture:
 
 
 def _pairing(own: Palette, wanted: Palette) -> Tensor:
-    """For each own colour, a wanted one of like place, area and lightness. The commonest stay apart, to keep marks.
+    """For each own colour, a wanted one of like place, area, width and lightness. Colours that touch stay apart.
 
     Where tones run into each other, lightness alone decides, because any other order would draw false contours.
     """
@@ -132,10 +151,12 @@ def _pairing(own: Palette, wanted: Palette) -> Tensor:
         return (own.lightness_ranks[:, None] - wanted.lightness_ranks).abs().argmin(1)
 
     def traits(palette: Palette) -> Tensor:
-        return torch.stack((palette.outness, palette.shares, LIGHTNESS_WEIGHT * palette.lightness_ranks), 1)
+        lightness = LIGHTNESS_WEIGHT * palette.lightness_ranks
+        return torch.stack((palette.outness, palette.shares, palette.touching.diagonal(), lightness), 1)
 
     cost = torch.cdist(traits(own), traits(wanted)).square()
-    pairing = cost.argmin(1)
-    rows, columns = linear_sum_assignment(cost[: len(wanted.colours)])
-    pairing[rows] = torch.from_numpy(columns)
-    return pairing
+    paired = torch.zeros_like(cost)
+    paired[linear_sum_assignment(cost)] = 1
+    for spare in (paired.sum(1) == 0).nonzero()[:, 0]:
+        paired[spare, (cost[spare] + MERGING_COST * own.touching[spare] @ paired).argmin()] = 1
+    return paired.argmax(1)

@@ -24,19 +24,14 @@ def sampled(studio, model, latent):
 
 
 def test_the_shapes_stay_and_the_style_replaces_the_pictures_own(toy):
-    scores, _ = placing.restyled(toy, 0.0, count=4, seed=85)
+    scores, _ = placing.restyled(toy, 0.0, count=12, seed=85)
     assert scores["colour error"] <= 0.09
-    assert scores["overlap"] >= 0.8
-    assert scores["pattern"] >= 0.75
-    if scores["overlap"] < 0.92 or scores["pattern"] < 0.9:
-        pytest.xfail("the overlap is under 0.92, or the pattern arrives in under 90% of pictures")
+    assert scores["overlap"] >= 0.92
+    assert scores["pattern"] >= 0.9
 
 
 def test_keep_colours_holds_the_pictures_colours(toy):
-    error = placing.restyled(toy, 1.0, count=3, seed=85, steps=10)[0]["colour error"]
-    assert error <= 0.25  # another picture's colours are about 0.63 away
-    if error > 0.12:
-        pytest.xfail("the colours are further than 0.12 from the picture's")
+    assert placing.restyled(toy, 1.0, count=8, seed=85)[0]["colour error"] <= 0.12
 
 
 def attention_inputs():

@@ -5,6 +5,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from devtools.studio import scenes
 from pack.styleloom.align import colour
 from pack.styleloom.align.regions import covers
 from pack.styleloom.align.shapes import outlines
@@ -132,3 +133,15 @@ def test_edges_and_details_are_shapes_and_a_pattern_is_not():
     found = outlines(latent)[0, 0]
     assert found[24, 36] == found[10, 10] == 1
     assert found[36:, :12].max() == found[36:, 36:].max() == 0
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_in_flat_artwork_a_line_takes_the_line_colour_and_a_fill_the_fill_colour(seed):
+    truth, pictures = scenes(12, seed)
+    first, second = (truth.pattern > 0).nonzero()[:2, 0]
+    wanted = palette.palette_of([Picture(pictures[second])], [1.0])
+    assert len(wanted.colours) == 4  # and none of the blends along its edges
+    found = palette.recoloured(Picture(pictures[first]), wanted).pixels
+    for own, theirs in zip(truth.colours[first, 2:], truth.colours[second, 2:], strict=True):
+        place = (pictures[first] - own).norm(dim=-1) < 1e-4
+        torch.testing.assert_close(found[place].mean(0), theirs, atol=0.03, rtol=0)
