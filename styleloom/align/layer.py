@@ -69,9 +69,35 @@ class Tap:
         """The share of a prompt's padding tokens that nothing is to attend to."""
         return 0.0
 
+    @property
+    def takes_norms(self) -> bool:
+        """Whether GroupNorms are to go through `norm`."""
+        return False
+
     def attention(self, layer: Layer) -> Tensor:
         return layer.plain
 
     def norm(self, number: int, x: Tensor, groups: int) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
         """What a GroupNorm is to see in place of `x`, and what turns its result into the one for `x`."""
         return x, lambda normalised: normalised
+
+
+class Around(Tap):
+    """Leaves all to an `inner` tap, for subclasses that change one thing."""
+
+    def __init__(self, inner: Tap) -> None:
+        self.inner = inner
+
+    @property
+    def hidden_padding(self) -> float:
+        return self.inner.hidden_padding
+
+    @property
+    def takes_norms(self) -> bool:
+        return self.inner.takes_norms
+
+    def attention(self, layer: Layer) -> Tensor:
+        return self.inner.attention(layer)
+
+    def norm(self, number: int, x: Tensor, groups: int) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+        return self.inner.norm(number, x, groups)

@@ -67,6 +67,10 @@ class Recorder(Tap):
     def hidden_padding(self) -> float:
         return float(self._recipe.hides_padding)
 
+    @property
+    def takes_norms(self) -> bool:
+        return self._recipe.group_norm
+
     def attention(self, layer: Layer) -> Tensor:
         recipe, key = self._recipe, layer.key
         sample, order = self._order(layer.whole_grid("Align Batch"), layer.qkv["q"].device)

@@ -1,6 +1,7 @@
-"""How much each reference counts at each place of a picture."""
+"""How much each reference counts at each place of a picture, and the statistics of each place."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
@@ -9,6 +10,8 @@ from torch import Tensor
 from ..style.references import Reference
 
 TINY = 1e-12
+SURROUNDINGS = 0.01  # the weight of the whole picture in a region's statistics, which steadies those of a small one
+EPSILON = 1e-6
 
 
 def covers(references: Sequence[Reference], items: int, grid: tuple[int, ...]) -> Tensor:
@@ -38,3 +41,34 @@ def covers(references: Sequence[Reference], items: int, grid: tuple[int, ...]) -
 def resampled(maps: Tensor, grid: Sequence[int]) -> Tensor:
     """`maps` is [rows, count, h, w]. Each new cell has the mean of what it spans."""
     return maps if maps.shape[-2:] == tuple(grid) else F.adaptive_avg_pool2d(maps, (grid[0], grid[1]))
+
+
+@dataclass(frozen=True)
+class ByRegion:
+    """Features standardised within each region, which GroupNorm then leaves as they are but for its weights.
+
+    `mean` and `std` are [batch, groups, regions], and the last region is what the others leave.
+    """
+
+    standard: Tensor
+    mean: Tensor
+    std: Tensor
+
+    def like(self, region: int) -> Tensor:
+        """The features as they were in one region, and with its statistics everywhere."""
+        mean, std = (x[..., region, None].to(self.standard.dtype) for x in (self.mean, self.std))
+        return torch.addcmul(mean, self.standard.reshape(*mean.shape[:2], -1), std).view(self.standard.shape)
+
+
+def by_region(x: Tensor, groups: int, regions: Tensor, apart: float) -> ByRegion:
+    """`x` is [batch, channels, h, w] and `regions` [batch or 1, count, h, w]. With `apart` 0, all are one region."""
+    zones = torch.cat((regions, (1 - regions.sum(1, keepdim=True)).clamp_min(0)), 1).flatten(2)
+    weights = apart * zones / zones.amax(2, keepdim=True).clamp_min(TINY) + (1 - apart) + SURROUNDINGS
+    weights = F.normalize(weights, p=1, dim=2).mT
+    grouped = x.reshape(len(x), groups, -1, zones.shape[2]).float()
+    whole = grouped.mean((2, 3), keepdim=True)  # taken out first, or the variances would drown in rounding
+    grouped = grouped - whole
+    mean = grouped.mean(2) @ weights
+    std = ((grouped.square().mean(2) @ weights - mean.square()).clamp_min(0) + EPSILON).sqrt()
+    standard = torch.addcmul(((-mean / std) @ zones)[:, :, None], grouped, (std.reciprocal() @ zones)[:, :, None])
+    return ByRegion(standard.to(x.dtype).view(x.shape), mean + whole[..., 0], std)

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 
 import torch
@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..style.settings import Restyle
-from .layer import Layer, Tap
+from .layer import Around, Layer, Tap
 from .regions import resampled
 
 REACH = 8  # latent cells within which a colour is looked for again
@@ -56,13 +56,12 @@ class QueryRecorder(Tap):
         return layer.plain
 
 
-@dataclass(frozen=True)
-class KeepingShapes(Tap):
-    """`tap`, with each query moved by its share in `shares`, [1, 1, h, w], to that of the picture being restyled."""
+class KeepingShapes(Around):
+    """`inner`, with each query moved by its share in `shares`, [1, 1, h, w], to that of the picture being restyled."""
 
-    tap: Tap
-    queries: dict[Hashable, Tensor]
-    shares: Tensor
+    def __init__(self, inner: Tap, queries: dict[Hashable, Tensor], shares: Tensor) -> None:
+        super().__init__(inner)
+        self.queries, self.shares = queries, shares
 
     def attention(self, layer: Layer) -> Tensor:
         own, kept = layer.qkv["q"], self.queries[layer.key]
@@ -72,7 +71,4 @@ class KeepingShapes(Tap):
                 "Remove the tiling node or the conditioning's area."
             )
         shares = resampled(self.shares, layer.grid).view(1, -1, 1, 1).to(own.dtype)
-        return self.tap.attention(replace(layer, qkv=layer.qkv | {"q": torch.lerp(own, kept, shares)}))
-
-    def norm(self, number: int, x: Tensor, groups: int) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
-        return self.tap.norm(number, x, groups)
+        return super().attention(replace(layer, qkv=layer.qkv | {"q": torch.lerp(own, kept, shares)}))

@@ -12,7 +12,7 @@ from .attention import shared_attention
 from .colour import broad
 from .layer import Layer, Tap
 from .mix import Mix
-from .regions import resampled
+from .regions import by_region, resampled
 from .statistics import append_stand_in, group_moments, mix_moments
 
 
@@ -41,6 +41,14 @@ class Styling(Tap):
     def hidden_padding(self) -> float:
         return self.recipe.hides_padding * min(self.strength, 1.0)
 
+    @property
+    def takes_norms(self) -> bool:
+        return self.recipe.group_norm or self.covers is not None
+
+    @property
+    def _apart(self) -> float:
+        return min(self.strength, 1.0) * (1 - self.refining)
+
     @cached_property
     def _recipe(self) -> Recipe:
         return self.recipe.with_less_adain(self.refining)
@@ -60,17 +68,23 @@ class Styling(Tap):
         return total.to(layer.plain.dtype)
 
     def norm(self, number: int, x: Tensor, groups: int) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
-        """Each variant pools `x` with other statistics. They go through the GroupNorm as one larger batch."""
-        moments = [mix.moments(number, "norm", self.rows, x.device) for mix in self.mixes]
+        """Each region is normalised by itself, or the colours of one would shift those of the others.
+
+        To pool, each variant joins `x` with other statistics. They go through the GroupNorm as one larger batch.
+        """
         amount, grid = min(self.strength, 1.0), x.shape[2:]
+        regions = None if self.covers is None else by_region(x, groups, self._covers(grid), self._apart)
+        if regions is not None and not self.recipe.group_norm:
+            return super().norm(number, regions.standard, groups)
+        moments = [mix.moments(number, "norm", self.rows, x.device) for mix in self.mixes]
         shares: Sequence[float | Tensor] = [amount]
-        if self.covers is None:
-            moments = [mix_moments(moments, [mix.group.weight for mix in self.mixes])]
+        if regions is None:
+            variants = [append_stand_in(x, mix_moments(moments, [mix.group.weight for mix in self.mixes]))]
         else:
-            shares = (amount * self._covers(grid)).to(x.dtype).split(1, 1)
-        if self.covers is not None or amount < 1:
-            moments.append(group_moments(x, groups))  # pooled with itself, which changes nothing
-        variants = [append_stand_in(x, one) for one in moments]
+            x, shares = regions.standard, (amount * self._covers(grid)).to(x.dtype).split(1, 1)
+            variants = [append_stand_in(regions.like(index), one) for index, one in enumerate(moments)]
+        if regions is not None or amount < 1:
+            variants.append(append_stand_in(x, group_moments(x, groups)))  # pooled with itself, which changes nothing
 
         def finish(normalised: Tensor) -> Tensor:
             *styled, last = normalised[..., : grid.numel()].unflatten(2, grid).split(len(x))

@@ -25,6 +25,7 @@ def test_each_half_has_its_own_style_and_the_subject_is_whole(architecture, pres
     scores, rows = placing.regions(placing.toy(architecture), preset, pairs=6, seed=83)
     assert scores["subject"] >= 0.8
     assert scores["pattern"] >= 0.75
+    assert scores["own colours"] >= 0.7
     for drawn, palettes in zip(rows[:, 2], scenes(12, seed=83)[0].colours.split(2), strict=True):
         for own, half in enumerate(drawn.chunk(2, 1)):
             gaps = [torch.cdist(half.flatten(0, 1), colours).amin(1).mean() for colours in palettes]
@@ -32,16 +33,31 @@ def test_each_half_has_its_own_style_and_the_subject_is_whole(architecture, pres
 
 
 @pytest.mark.parametrize("preset", ["auto", "balanced", "paper"])
-def test_what_no_reference_covers_is_nearly_unstyled(each_toy, toy, drawn, preset):
+def test_what_no_reference_covers_has_none_of_its_colours(toy, preset):
+    truth, pictures = scenes(4, seed=83)
+    shares = torch.zeros(4, 2)
+    for index, picture in enumerate(pictures):
+        (drawn,) = toy.draw(toy.styled(references([picture], region=LEFT), preset=preset), [3], steps=10, seed=index)
+        shares[index] = torch.stack([placing.near(x, placing.shown_colours(truth, index)) for x in drawn.chunk(2, 1)])
+    covered, uncovered = shares.mean(0)
+    assert covered > 0.6
+    assert uncovered < 0.05
+
+
+@pytest.mark.parametrize("preset", ["auto", "balanced", "paper"])
+def test_on_a_transformer_what_no_reference_covers_is_nearly_unstyled(drawn, preset):
     """Not exactly: the model still sees the styled half."""
-    half, whole = (quick(each_toy, references(drawn[1][:1], region=r), preset=preset, steps=1) for r in (LEFT, LEFT**0))
-    plain = each_toy.sample(each_toy.model, size=128, steps=1)
-    spilt = (half - plain)[..., 12:].norm() / (whole - plain)[..., 12:].norm()
-    lacking = (half - whole)[..., :4].norm() / (plain - whole)[..., :4].norm()
-    if each_toy is toy and preset != "auto" and 0.5 <= max(spilt, lacking) < 1:
-        pytest.xfail("on the UNet, only `auto` keeps the halves apart")
-    assert spilt < 0.5
-    assert lacking < 0.5
+    flux = placing.toy("flux")
+    half, whole = (quick(flux, references(drawn[1][:1], region=r), preset=preset, steps=1) for r in (LEFT, LEFT**0))
+    plain = flux.sample(flux.model, size=128, steps=1)
+    assert (half - plain)[..., 12:].norm() < 0.5 * (whole - plain)[..., 12:].norm()
+    assert (half - whole)[..., :4].norm() < 0.5 * (plain - whole)[..., :4].norm()
+
+
+@pytest.mark.parametrize("preset", ["auto", "paper"])
+def test_a_faint_style_in_a_region_is_nearly_no_style(toy, drawn, preset):
+    styled = toy.styled(references(drawn[1][:1], region=LEFT), preset=preset, strength=1e-6)
+    close(toy.sample(styled, size=128, steps=2), toy.sample(toy.model, size=128, steps=2))
 
 
 def test_a_reference_with_no_region_fills_the_rest_at_any_size_of_mask(each_toy, drawn):
@@ -77,12 +93,10 @@ def test_bad_regions_are_named(toy, drawn):
 
 
 def test_marks_from_one_picture_in_the_colours_of_another(toy):
-    scores, _ = placing.takes(toy, "auto", pairs=4, seed=84, kinds=("marks", "colours"))
+    scores, _ = placing.takes(toy, "auto", pairs=24, seed=84, kinds=("marks", "colours"))
     assert scores["subject"] == 1
-    assert scores["B's colours"] >= 0.85
-    assert scores["A's pattern"] >= 0.75
-    if scores["A's pattern"] < 0.85 or scores["B's colours"] < 0.9:
-        pytest.xfail("the marks arrive in under 85% of pictures, or the colours in under 90% of pixels")
+    assert scores["B's colours"] >= 0.9
+    assert scores["A's pattern"] >= 0.85
 
 
 def test_marks_alone_bring_no_colours_and_colours_alone_run_no_reference(toy, drawn, network_calls):

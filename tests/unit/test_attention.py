@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from pack.styleloom.align.layer import Layer
 from pack.styleloom.align.mix import Mix, grouped
 from pack.styleloom.align.recording import Recorder, Sample, laid_over
+from pack.styleloom.align.regions import by_region
 from pack.styleloom.align.rope import Rotation
 from pack.styleloom.align.statistics import append_stand_in, group_moments
 from pack.styleloom.align.styling import Styling
@@ -204,3 +205,16 @@ def test_untwisting_stays_finite_in_fp16_on_flat_and_huge_features():
     for picture, reference in ((own * 2000, own[:, :1] * 400), (own * 0, own[:, :1] * 0), (own * 0 + 300, own[:, :1])):
         style = styling([layer_of(reference.half(), **rotary)], [1.0], UNTWISTING)
         assert style.attention(layer_of(picture.half(), **rotary)).isfinite().all()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_each_region_is_normalised_as_if_it_were_alone(seed):
+    generator = torch.Generator().manual_seed(seed)
+    x = torch.randn(2, 6, 8, 8, generator=generator) + 100 * torch.randn(2, 1, 1, 1, generator=generator)
+    x[..., :4] += 0.5 * torch.randn(2, 6, 1, 1, generator=generator)
+    left = (torch.arange(8) < 4).float().expand(1, 1, 8, 8)
+    apart = by_region(x, 3, left, 1.0)
+    alone = torch.cat([F.group_norm(half, 3) for half in x.chunk(2, 3)], 3)
+    torch.testing.assert_close(apart.standard, alone, atol=0.03, rtol=0)
+    torch.testing.assert_close(apart.like(0)[..., :4], x[..., :4], atol=1e-4, rtol=0)
+    torch.testing.assert_close(by_region(x, 3, left, 0.0).standard, F.group_norm(x, 3), atol=1e-3, rtol=0)

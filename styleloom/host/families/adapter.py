@@ -27,7 +27,7 @@ class Adapter(Protocol):
 class Geometry(Protocol):
     """How a family's networks are built."""
 
-    def adapter(self, network: Any, layers: str, group_norm: bool, latent_scale: int) -> Adapter | None:
+    def adapter(self, network: Any, layers: str, latent_scale: int) -> Adapter | None:
         """None if `network` is not built so."""
 
 

@@ -37,7 +37,7 @@ class Family:
         return {**self.presets, recipes.AUTO: self.restyle}
 
     def adapter(self, patcher: Any, recipe: Recipe) -> Adapter:
-        adapter = self.geometry.adapter(_network(patcher), recipe.layers, recipe.group_norm, self.latent_scale)
+        adapter = self.geometry.adapter(_network(patcher), recipe.layers, self.latent_scale)
         if adapter is None:
             raise _unsupported(patcher)
         return adapter

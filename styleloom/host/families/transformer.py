@@ -37,7 +37,7 @@ class TransformerGeometry:
     split_half: bool = False
     text_stack: str | None = None
 
-    def adapter(self, network: Any, layers: str, group_norm: bool, latent_scale: int) -> "Transformer | None":
+    def adapter(self, network: Any, layers: str, latent_scale: int) -> "Transformer | None":
         built_so = all(hasattr(network, stack) for stack in self.stacks)
         return Transformer(self, network, layers, latent_scale) if built_so else None
 

@@ -18,8 +18,8 @@ Block = tuple[str, int, int]
 
 
 class UNetGeometry:
-    def adapter(self, network: Any, layers: str, group_norm: bool, latent_scale: int) -> "UNet | None":
-        adapter = UNet(network, layers, group_norm, latent_scale) if isinstance(network, UNetModel) else None
+    def adapter(self, network: Any, layers: str, latent_scale: int) -> "UNet | None":
+        adapter = UNet(network, layers, latent_scale) if isinstance(network, UNetModel) else None
         return adapter if adapter and adapter.layers else None
 
 
@@ -27,8 +27,7 @@ class UNet:
     prompts_stack = True
     rows_per_recording = 4
 
-    def __init__(self, network: Any, layers: str, group_norm: bool, latent_scale: int) -> None:
-        self.group_norm = group_norm
+    def __init__(self, network: Any, layers: str, latent_scale: int) -> None:
         widths = _self_attention_widths(network)
         decoder = [block for block in widths if block[0] == "output"]
         # Late is the decoder after its deepest stage with attention: the last 6 of SDXL's 70 layers.
@@ -54,7 +53,7 @@ class UNet:
         # PAG takes a block for its own extra pass only, and keeps it for that pass.
         ours = {layer: partial(_attention, tap) for layer in self.layers if not _owned(layer, options)}
         replaced = options.get("patches_replace", {})
-        with _group_norms(network, tap) if self.group_norm else nullcontext():
+        with _group_norms(network, tap) if tap.takes_norms else nullcontext():
             yield options | {"patches_replace": replaced | {"attn1": replaced.get("attn1", {}) | ours}}
 
 

@@ -62,7 +62,7 @@ class FromReferences:
 
     def __init__(self, style: Style, setup: Setup, latent: Tensor) -> None:
         if any(reference.region for reference in style.references) and not setup.recipe.adain_roles:
-            # The layers' own normalisation spans all regions, which leaves each one's queries off its reference's.
+            # The unshared layers attend across all regions, which leaves each one's queries off its reference's.
             setup = replace(setup, recipe=replace(setup.recipe, adain="q"))
         self.setup, self.references, self.prompts = setup, style.references, style.prompts
         self.rows = len(style.prompts[0])

@@ -1,11 +1,11 @@
 """Making sure, in a job's first model call, that the shared layers are reached at all."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from torch import Tensor
 
-from ...align.layer import Layer, Tap
+from ...align.layer import Around, Layer, Tap
 from ..families.adapter import BypassedError
 
 
@@ -27,17 +27,9 @@ class Witness:
         self._satisfied = True
 
 
-class _Watched(Tap):
-    def __init__(self, tap: Tap) -> None:
-        self.tap, self.reached = tap, False
-
-    @property
-    def hidden_padding(self) -> float:
-        return self.tap.hidden_padding
+class _Watched(Around):
+    reached = False
 
     def attention(self, layer: Layer) -> Tensor:
         self.reached = True
-        return self.tap.attention(layer)
-
-    def norm(self, number: int, x: Tensor, groups: int) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
-        return self.tap.norm(number, x, groups)
+        return super().attention(layer)
