@@ -1,6 +1,7 @@
 """Sets up a private Python and a ComfyUI under .dev/, then runs one development task in them.
 
 python dev.py demo [--ui] [--checkpoint FILE] [--reference PICTURE ...]
+python dev.py prove --checkpoint FILE --reference PICTURE ... [options]
 python dev.py test [pytest arguments]
 python dev.py bench NAME [options]
 python dev.py templates [--thumbnails]
@@ -14,6 +15,7 @@ from devtools.bootstrap import ROOT, environment, find_host, prepare_python
 
 TASKS = {
     "demo": "devtools.demo",
+    "prove": "devtools.prove",
     "test": "devtools.checks",
     "bench": "benchmarks",
     "templates": "devtools.templates",

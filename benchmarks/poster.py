@@ -79,7 +79,7 @@ def main() -> None:
             studio.decode(studio.sample(model, seed=10 + seed, **prompts, **sampling)) for seed in range(options.seeds)
         )
         scored = (run("StyleloomScore", images=images, references=step.references, model=dino)[1] for images in drawn)
-        reports[step.mixing, step.share] = [json.loads(report) for report in scored]
+        reports[step.mixing, step.weights[0]] = [json.loads(report) for report in scored]
     show(reports, f"{options.checkpoint.name if options.checkpoint else 'toy UNet'}, {dino}, {options.seeds} seeds")
 
 

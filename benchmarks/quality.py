@@ -12,9 +12,9 @@ from torch import Tensor
 
 from devtools.bootstrap import WORK
 
-from .copies import warned
 from .outlines import outlines
 from .report import Table, save_sheet
+from .score import copied
 
 SWEEP = (0.0, 0.25, 0.5, 0.75, 1.0)
 
@@ -28,7 +28,7 @@ def transfer(
     for index, picture in enumerate(pictures):
         wanted = other_subjects(int(truth.subject[index]), subjects)
         drawn = studio.draw(style(references([picture])), wanted, seed=seed + index)
-        looks = outlines(drawn, wanted) | {"copy warning": warned(drawn, picture)}
+        looks = outlines(drawn, wanted) | {"copy warning": copied(drawn, picture)}
         judged.append(verdicts(drawn, wanted, truth, index) | looks)
         rows.append(torch.cat((picture[None], drawn)))
     means = {name: float(torch.cat([v[name] for v in judged]).float().nanmean()) for name in judged[0]}

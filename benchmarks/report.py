@@ -1,21 +1,12 @@
 """What a benchmark leaves: Markdown tables that name the machine, and sheets of pictures."""
 
-import os
-import platform
 from collections.abc import Mapping, Sequence
 
-import comfyui_version
 import torch
 
 from devtools.bootstrap import WORK
 from devtools.demo import as_picture
-
-
-def machine() -> str:
-    device = (
-        torch.cuda.get_device_name() if torch.cuda.is_available() else f"{os.cpu_count()} {platform.machine()} cores"
-    )
-    return f"ComfyUI {comfyui_version.__version__}, torch {torch.__version__}, {device}"
+from devtools.machine import machine
 
 
 def save_sheet(rows: torch.Tensor, name: str) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from PIL import Image, ImageOps
 
-from pack.styleloom.score import sheet
+from pack.styleloom.score import drawing, sheet
 
 from .bootstrap import TOY, WORK
 from .graph import Graph, Wire
@@ -46,7 +46,7 @@ def on_toy(graph: Graph, steps: int = 20) -> Graph:
         node.inputs |= {"width": 256, "height": 256}
         if isinstance(lines := node.inputs["prompts"], str):
             node.inputs["prompts"] = "\n".join(TOY_PROMPTS.splitlines()[: len(lines.splitlines())])
-    for node in graph.of_kind("KSampler"):
+    for node in (*graph.of_kind("KSampler"), *graph.of_kind("StyleloomCompare")):
         node.inputs |= {"steps": steps, "cfg": 3.0}
     return graph
 
@@ -101,8 +101,8 @@ def main() -> None:
                 prompts.inputs["prompts"].splitlines(),
                 strict=True,
             )
-            sections.append(sheet.Section([title], [sheet.Cell(as_pixels(one), [line]) for one, line in results]))
-        as_picture(sheet.draw(sections, 4)[0]).save(base / "demo.png")
+            sections.append(drawing.Section([title], [drawing.Cell(as_pixels(one), [line]) for one, line in results]))
+        as_picture(drawing.draw(sections, 4)[0]).save(base / "demo.png")
         print(base / "demo.png", flush=True)
         if options.ui:
             server.call("POST", "/userdata/workflows%2Fdemo.json", data=json.dumps(graph.workflow()))

@@ -52,6 +52,7 @@ def rehearse(graph: Graph, steps: int = 6) -> Graph:
         "StyleloomMusicTags": {"model": small_models.clap()},
         "StyleloomVoiceTone": {"model": small_models.tone()},
         "StyleloomScore": {"model": "facebook/dinov2-small", "text_model": small_models.clip()},
+        "StyleloomCompare": {"score_model": "facebook/dinov2-small", "text_model": ""},
         "ControlNetLoader": {"control_net_name": "toy-control.safetensors"},
     }
     for node in on_toy(graph, steps).nodes:

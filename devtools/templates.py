@@ -136,7 +136,7 @@ def align_batch() -> Graph:
 def weight_sweep() -> Graph:
     graph, model = _start(
         "## Weight sweep\n\nChoose two pictures and run once. The sheet shows five weights for separate, linear and "
-        "SLERP mixing, all from one seed, with the cosine to each reference.\n\nKeep the sampler's seed fixed."
+        "SLERP mixing, all from one seed, with the presence of each style.\n\nKeep the sampler's seed fixed."
     )
     sweep = graph.add("Weights", "StyleloomWeightSweep", references=_references(graph, [1.0, 1.0]))
     styled, (_, inputs) = _apply(graph, model, sweep[0]), _prompts(graph, model, "a lighthouse on a cliff")
@@ -144,6 +144,20 @@ def weight_sweep() -> Graph:
     score = graph.add("Sample", "StyleloomScore", images=pictures, references=sweep[0])
     sheet = graph.add("Sheet", "StyleloomSweepSheet", images=pictures, sweep=sweep[1], reports=score[1])
     graph.add("Sheet", "SaveImage", "Sheet", images=sheet[0], filename_prefix="styleloom/sweep")
+    return graph
+
+
+def compare() -> Graph:
+    graph, model = _start(
+        "## Find the best settings\n\nChoose your reference, write two or three of your own prompts, and run once. "
+        "The sheet has a column with no style and one for each preset.\n\nSet `vary` to `strength` or any other "
+        "setting, and list its `values`. Connect `settings` to Apply or Save Style to use the best."
+    )
+    references = _references(graph, [1.0])
+    prompts, inputs = _prompts(graph, model, "a lighthouse on a cliff\na hot-air balloon")
+    given = {"model": model[0], "clip": model[1], "vae": model[2], "references": references, "prompts": prompts[2]}
+    compared = graph.add("Compare", "StyleloomCompare", **given, **inputs)
+    graph.add("Sheet", "SaveImage", "Sheet", images=compared[1], filename_prefix="styleloom/compare")
     return graph
 
 
@@ -302,6 +316,7 @@ TEMPLATES: dict[str, Callable[[], Graph]] = {
         poster_pipeline,
         align_batch,
         weight_sweep,
+        compare,
         save_style,
         icon_set,
         storybook,

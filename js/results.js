@@ -19,7 +19,9 @@ const PANELS = {
   StyleloomWeather: 110,
   StyleloomComposePrompt: 110,
   StyleloomScore: 260,
+  StyleloomCompare: 150,
 };
+const TABLES = ["StyleloomScore", "StyleloomCompare"];
 const WEIGHTED = ["StyleloomReference", "StyleloomPalette", "StyleloomLoadStyle"];
 const panels = new WeakMap();
 
@@ -29,7 +31,7 @@ function addPanel(node) {
   element.style.cssText = `box-sizing: border-box; height: 100%; padding: 2px 6px; overflow: auto; user-select: text;
     width: 100%; max-height: 400px; contain: inline-size;
     font: 12px/1.3 monospace; color: var(--input-text); overflow-wrap: anywhere;
-    white-space: ${node.comfyClass === "StyleloomScore" ? "pre" : "pre-wrap"};`;
+    white-space: ${TABLES.includes(node.comfyClass) ? "pre" : "pre-wrap"};`;
   const widget = node.addDOMWidget("result", "styleloom-result", element, {
     serialize: false, // not in the API prompt
     getMinHeight: () => PANELS[node.comfyClass],

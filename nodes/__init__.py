@@ -5,6 +5,7 @@ from comfy_api.latest import ComfyExtension, io
 from .apply import StyleloomAlignBatch, StyleloomApply
 from .blend import StyleloomBlend
 from .caption import StyleloomCaption
+from .compare import StyleloomCompare
 from .compose import StyleloomComposePrompt
 from .palette import StyleloomPalette
 from .prompt_set import StyleloomPromptSet
@@ -39,6 +40,7 @@ class Styleloom(ComfyExtension):
             StyleloomScore,
             StyleloomWeightSweep,
             StyleloomSweepSheet,
+            StyleloomCompare,
             StyleloomSaveStyle,
             StyleloomLoadStyle,
         ]

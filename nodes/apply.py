@@ -2,14 +2,11 @@ from typing import Any
 
 from comfy_api.latest import io
 
-from ..styleloom.host.families.table import NAMES
 from ..styleloom.host.sampling import from_batch, from_references
 from ..styleloom.host.sampling.run import Setup
 from ..styleloom.style.references import References
 from ..styleloom.style.settings import Effect, Settings
 from . import sockets
-
-MODEL_TOOLTIP = f"An {NAMES} model."
 
 
 class StyleloomApply(io.ComfyNode):
@@ -21,10 +18,7 @@ class StyleloomApply(io.ComfyNode):
             category=sockets.CATEGORY,
             description="Makes any sampler draw in the style of the references.",
             inputs=[
-                io.Model.Input("model", tooltip=MODEL_TOOLTIP),
-                io.Clip.Input("clip", tooltip="The model's text encoder, for the references' captions."),
-                io.Vae.Input("vae", tooltip="The model's VAE, to encode the references."),
-                sockets.References.Input("references", tooltip="From Styleloom Reference, Blend or Load Style."),
+                *sockets.style_inputs(),
                 *sockets.effect_inputs(),
             ],
             outputs=[io.Model.Output()],
@@ -48,7 +42,7 @@ class StyleloomAlignBatch(io.ComfyNode):
             category=sockets.CATEGORY,
             description="With no reference picture: every picture of a batch takes the style of the first.",
             inputs=[
-                io.Model.Input("model", tooltip=MODEL_TOOLTIP),
+                sockets.denoiser_input(),
                 *sockets.effect_inputs(),
             ],
             outputs=[io.Model.Output()],
@@ -61,7 +55,7 @@ class StyleloomAlignBatch(io.ComfyNode):
 
 
 def _effect(preset: str, settings: Settings | None = None, **controls: Any) -> Effect:
-    return Effect((settings or Settings()).on(preset), **controls)
+    return Effect.of((settings or Settings()).on(preset), **controls)
 
 
 def _summary(model: Any, effect: Effect, preset: str) -> str:

@@ -3,7 +3,6 @@ from torch import Tensor
 
 from ..styleloom.style import palette
 from ..styleloom.style.references import COLOURS, Reference, References, chain
-from ..styleloom.style.regions import Region
 from . import sockets
 
 
@@ -33,5 +32,5 @@ class StyleloomPalette(io.ComfyNode):
     def execute(
         cls, colours: str, weight: float, references: References | None = None, region: Tensor | None = None
     ) -> io.NodeOutput:
-        picture, where = palette.swatches(palette.parse(colours)), None if region is None else Region.of(region)
+        picture, where = palette.swatches(palette.parse(colours)), sockets.region(region)
         return io.NodeOutput(chain(references, [Reference(picture, weight, take=COLOURS, region=where)]))

@@ -5,7 +5,7 @@ import torch
 from comfy_api.latest import io
 
 from ..styleloom.host.sets import item_noise, text
-from ..styleloom.prompts import parse
+from ..styleloom.prompts import NumberedLines, Numbering, parse
 from . import sockets
 
 
@@ -60,8 +60,6 @@ class StyleloomPromptSet(io.ComfyNode):
             len(items), 4, height // scale, width // scale, device=comfy.model_management.intermediate_device()
         )
         latent = {"samples": samples, "batch_index": [item.slot for item in items], "downscale_ratio_spacial": scale}
-        return io.NodeOutput(
-            [[embedding, extras | seeds] for embedding, extras in rows],
-            latent,
-            "\n".join(item.prompt for item in items),
-        )
+        lines = NumberedLines("\n".join(item.prompt for item in items))
+        lines.numbering = Numbering.of(only, reroll, len(items))
+        return io.NodeOutput([[embedding, extras | seeds] for embedding, extras in rows], latent, lines)

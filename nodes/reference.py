@@ -1,10 +1,11 @@
+from functools import partial
+
 from comfy_api.latest import io
 from torch import Tensor
 
 from ..styleloom.host.pictures import load_image
 from ..styleloom.style import pictures
-from ..styleloom.style.references import EVERYTHING, TAKES, Reference, References, chain, check_count
-from ..styleloom.style.regions import Region
+from ..styleloom.style.references import EVERYTHING, TAKES, Reference, References, as_one_style, chain, check_count
 from . import sockets
 
 
@@ -70,6 +71,7 @@ class StyleloomReference(io.ComfyNode):
         if len(masks) not in (1, len(image)):
             raise ValueError(f"`mask` has {len(masks)} masks for {len(image)} pictures. Give one, or one for each.")
         sources = (pictures.prepare(one, masks[index % len(masks)]) for index, one in enumerate(image))
-        where = None if region is None else Region.of(region)
-        added = [Reference(one, weight / len(image), caption.strip(), float(famous), take, where) for one in sources]
-        return io.NodeOutput(chain(references, added))
+        one = partial(
+            Reference, caption=caption.strip(), famous=float(famous), take=take, region=sockets.region(region)
+        )
+        return io.NodeOutput(chain(references, as_one_style(map(one, sources), weight)))

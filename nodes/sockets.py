@@ -3,12 +3,29 @@
 from typing import Any
 
 from comfy_api.latest import io
+from torch import Tensor
 
+from ..styleloom.host.families.table import NAMES
 from ..styleloom.style.recipes import AUTO, PRESET_NAMES
+from ..styleloom.style.regions import Region
 
 CATEGORY = "Styleloom"
+DINO_MODEL, TEXT_MODEL = "facebook/dino-vitb8", "openai/clip-vit-base-patch32"
 References = io.Custom("STYLELOOM_REFERENCES")
 Settings = io.Custom("STYLELOOM_SETTINGS")
+
+
+def denoiser_input() -> Any:
+    return io.Model.Input("model", tooltip=f"An {NAMES} model.")
+
+
+def style_inputs() -> list[Any]:
+    return [
+        denoiser_input(),
+        io.Clip.Input("clip", tooltip="The model's text encoder, for the references' captions."),
+        io.Vae.Input("vae", tooltip="The model's VAE, to encode the references."),
+        References.Input("references", tooltip="From Styleloom Reference, Blend or Load Style."),
+    ]
 
 
 def preset_input(tooltip: str) -> Any:
@@ -75,12 +92,34 @@ def region_input() -> Any:
     )
 
 
+def region(mask: Tensor | None) -> Region | None:
+    return None if mask is None else Region.of(mask)
+
+
 def model_input(default: str, kind: str, name: str = "model", optional: bool = False) -> Any:
     return io.String.Input(
         name,
         default=default,
         optional=optional,
         tooltip=f"{kind}: a Hugging Face id, which downloads once, or a folder's name in models/styleloom.",
+    )
+
+
+def dino_input(name: str = "model") -> Any:
+    return model_input(DINO_MODEL, "A DINO or DINOv2 model", name)
+
+
+def text_model_input() -> Any:
+    return model_input(TEXT_MODEL, "For text alignment (empty skips it), a CLIP model", "text_model", optional=True)
+
+
+def prompts_input() -> Any:
+    return io.String.Input(
+        "prompts",
+        multiline=True,
+        default="",
+        optional=True,
+        tooltip="A line for each picture, or one for all: labels the sheet and adds CLIP text alignment.",
     )
 
 

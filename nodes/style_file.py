@@ -6,8 +6,7 @@ from torch import Tensor
 
 from ..styleloom.host.pictures import style_folder
 from ..styleloom.style import style_file
-from ..styleloom.style.references import References, chain, normalised, originals
-from ..styleloom.style.regions import Region
+from ..styleloom.style.references import References, as_one_style, chain, normalised, originals
 from ..styleloom.style.settings import Settings
 from . import sockets
 
@@ -88,10 +87,9 @@ class StyleloomLoadStyle(io.ComfyNode):
         if not (path := style_folder.path_of(name)).is_file():
             raise FileNotFoundError(f"`name` is {name!r}, and there is no such style. Put the file in {path.parent}.")
         style = style_file.read(path)
-        weighted = [replace(one, weight=one.weight * weight) for one in normalised(style.references)]
-        if region is not None:
-            where = Region.of(region)
-            weighted = [replace(one, region=one.region.within(where) if one.region else where) for one in weighted]
+        weighted = as_one_style(style.references, weight)
+        if where := sockets.region(region):
+            weighted = tuple(replace(r, region=r.region.within(where) if r.region else where) for r in weighted)
         lines = [f"{one.weight:.0%} {one.caption}".strip() for one in originals(normalised(style.references))]
         return sockets.shown(chain(references, weighted), style.settings, text="\n".join(lines))
 

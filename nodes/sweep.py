@@ -1,17 +1,17 @@
-import json
 from itertools import groupby
 
 from comfy_api.latest import io
 from torch import Tensor
 
 from ..styleloom.host.helpers import scoring
-from ..styleloom.score import sheet, table
+from ..styleloom.score import sheet
+from ..styleloom.score.drawing import draw
+from ..styleloom.score.metrics import Report
 from ..styleloom.style.references import References
 from ..styleloom.style.sweep import MIXINGS, Step, sweep
 from . import sockets
 
 Sweep = io.Custom("STYLELOOM_SWEEP")
-SHEET_PICTURES = 4
 
 
 class StyleloomWeightSweep(io.ComfyNode):
@@ -24,7 +24,7 @@ class StyleloomWeightSweep(io.ComfyNode):
             description="Runs the nodes after it once for each weight and each way of mixing.",
             inputs=[
                 sockets.References.Input(
-                    "references", tooltip="Two or more. The first goes from all the weight to none."
+                    "references", tooltip="Two or more styles. The first goes from all the weight to none."
                 ),
                 io.Int.Input("steps", default=5, min=2, max=21, tooltip="How many weights, both ends included."),
                 io.Boolean.Input("separate", default=True, tooltip="A row in which the references stay separate."),
@@ -53,12 +53,13 @@ class StyleloomSweepSheet(io.ComfyNode):
             category=sockets.CATEGORY,
             description="Gathers the pictures of a weight sweep on one sheet.",
             inputs=[
-                io.Image.Input(
-                    "images", tooltip=f"The sweep's pictures. The first {SHEET_PICTURES} of each batch are shown."
-                ),
+                io.Image.Input("images", tooltip="The sweep's pictures."),
                 Sweep.Input("sweep", tooltip="From Styleloom Weight Sweep."),
                 io.String.Input(
-                    "reports", optional=True, force_input=True, tooltip="From Styleloom Score, to label each cell."
+                    "reports",
+                    optional=True,
+                    force_input=True,
+                    tooltip="From Styleloom Score, for each cell's prompt, figures and warnings.",
                 ),
             ],
             outputs=[io.Image.Output(display_name="sheet")],
@@ -77,16 +78,9 @@ class StyleloomSweepSheet(io.ComfyNode):
                     "Feed the sweep's `references` to Apply and Score."
                 )
 
-        def cell(index: int, row: int) -> sheet.Cell:
-            labels = [f"{steps[index].share:.0%} / {1 - steps[index].share:.0%}"]
-            if reports:
-                score = json.loads(reports[index])["pictures"][row]
-                labels = [f"{labels[0]}  WMS {score['wms']:.3f}", f"cosines {table.cosines(score['cosines'])}"]
-            return sheet.Cell(images[index][row], labels)
-
-        sources = [picture.pixels for picture in scoring.pictures_of(steps[0].references)]
-        sections = [sheet.reference_section(sources, [f"Reference {n + 1}" for n in range(len(sources))])]
-        for mixing, group in groupby(range(len(steps)), lambda index: steps[index].mixing):
-            columns, rows = list(group), range(min(SHEET_PICTURES, *map(len, images)))
-            sections.append(sheet.Section([mixing], [cell(index, row) for row in rows for index in columns]))
-        return io.NodeOutput(sheet.draw(sections, len(columns)))
+        scores = [Report.from_json(text) for text in reports] if reports else [None] * len(steps)
+        sections = [sheet.reference_section(scoring.pixels_of(steps[0].references))]
+        for mixing, cells in groupby(zip(steps, images, scores, strict=True), lambda cell: cell[0].mixing):
+            columns = [sheet.Column([step.label], pictures, score) for step, pictures, score in cells]
+            sections += sheet.grid(mixing, columns)
+        return io.NodeOutput(draw(sections, len(columns)))

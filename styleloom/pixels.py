@@ -21,10 +21,14 @@ def squares(pictures: Sequence[Tensor] | Tensor, side: int) -> Tensor:
     return torch.cat([F.interpolate(x, side, mode="bicubic", antialias=True) for x in planes]) / 255
 
 
+def standardised(planes: Tensor, statistics: Statistics) -> Tensor:
+    mean, std = (planes.new_tensor(values).view(3, 1, 1) for values in statistics)
+    return (planes - mean) / std
+
+
 def batches(
     pictures: Sequence[Tensor] | Tensor, size: int, side: int, statistics: Statistics, device: torch.device
 ) -> Iterator[Tensor]:
     """Standardised squares, `size` at a time."""
-    mean, std = (torch.tensor(values, device=device).view(3, 1, 1) for values in statistics)
     for start in range(0, len(pictures), size):
-        yield (squares(pictures[start : start + size], side).to(device) - mean) / std
+        yield standardised(squares(pictures[start : start + size], side).to(device), statistics)

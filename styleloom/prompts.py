@@ -4,7 +4,8 @@ import re
 import unicodedata
 import zlib
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 
 MAX_PROMPTS = 256
 # KSampler finds noise number n by drawing the n before it, so there cannot be many.
@@ -22,6 +23,33 @@ class Item:
     @property
     def slot(self) -> int:
         return self.seed % NOISE_SLOTS
+
+
+@dataclass(frozen=True)
+class Numbering:
+    """The line of each picture of a set, and how often lines have been re-rolled."""
+
+    numbers: tuple[int, ...]
+    rolls: Mapping[int, int] = field(default_factory=dict)
+
+    @staticmethod
+    def of(only: str, reroll: str, count: int) -> "Numbering":
+        """For `count` pictures that were made with these inputs."""
+        chosen = sorted(_numbers("only", only, MAX_PROMPTS)) or range(1, count + 1)
+        return Numbering(tuple(chosen), _numbers("reroll", reroll, MAX_PROMPTS))
+
+    def rerolling(self, numbers: Iterable[int]) -> str:
+        """The `reroll` that redoes these lines and keeps the other pictures as they are; empty if there are none."""
+        if not (again := Counter(set(numbers))):
+            return ""
+        rolls = sorted((again + Counter(self.rolls)).items())
+        return ", ".join(str(number) if times == 1 else f"{number}x{times}" for number, times in rolls)
+
+
+class NumberedLines(str):
+    """Prompts as text, for any node. Those of this pack also find which lines they are."""
+
+    numbering: Numbering
 
 
 def tidy_lines(text: str) -> list[str]:

@@ -15,12 +15,15 @@ from devtools.server import serve
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
 HELPER_USERS = {
+    "test_compare",
     "test_context",
     "test_frontend",
     "test_install",
     "test_jobs",
     "test_model_loading",
+    "test_prove",
     "test_score",
+    "test_sweep",
 }
 
 

@@ -1,8 +1,9 @@
-"""Pictures and prompts as unit vectors."""
+"""Pictures and prompts as the vision models see them."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,19 +12,12 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from .. import pixels
+from . import backdrop
+from .presence import Embedding, Patches, Scale
 
 SIDE = 224
 BATCH = 16
-TEXTURE_LAYER = 1
-
-
-@dataclass(frozen=True)
-class Embeddings:
-    """Unit rows, one per picture. `cls` is the poster's embedding, which follows the subject as much as the style.
-    `texture` is the mean and deviation of an early layer's patch tokens, which follow colour and marks."""
-
-    cls: Tensor
-    texture: Tensor
+MARK_DEPTHS, PART_DEPTHS = (1 / 6, 1 / 3), (1 / 2, 2 / 3)  # as shares of the model's layers
 
 
 class Dino(torch.nn.Module):
@@ -37,18 +31,32 @@ class Dino(torch.nn.Module):
         is_vit = json.loads((folder / "config.json").read_bytes())["model_type"] == "vit"
         self.network = load(AutoModel, **({"add_pooling_layer": False} if is_vit else {}))
 
-    def forward(self, pictures: Sequence[Tensor] | Tensor) -> Embeddings:
-        layers = next(module for module in self.network.modules() if isinstance(module, torch.nn.ModuleList))
-        textures = []
+    def forward(self, pictures: Sequence[Tensor] | Tensor) -> Iterator[Embedding]:
+        """One at a time, so that a large set takes no more memory than a batch."""
+        for start in range(0, len(pictures), BATCH):
+            yield from self._batch(pixels.squares(pictures[start : start + BATCH], SIDE))
 
-        def measure(layer: Any, inputs: Any, output: Any) -> None:
-            tokens = output[0] if isinstance(output, tuple) else output
-            textures.append(F.normalize(torch.cat(torch.std_mean(tokens[:, 1:], 1), 1), dim=1).cpu())
+    @cached_property
+    def scale(self) -> Scale:
+        return Scale([one.patches for one in self(backdrop.pictures())])
 
-        with layers[min(TEXTURE_LAYER, len(layers) - 1)].register_forward_hook(measure):
-            batches = pixels.batches(pictures, BATCH, SIDE, pixels.IMAGENET, self.network.device)
-            tokens = [F.normalize(self.network(x).last_hidden_state[:, 0], dim=1).cpu() for x in batches]
-        return Embeddings(torch.cat(tokens), torch.cat(textures))
+    @property
+    def side(self) -> int:
+        """Of the grid of patches."""
+        return SIDE // self.network.config.patch_size
+
+    def _batch(self, squares: Tensor) -> Iterator[Embedding]:
+        result = self.network(
+            pixels.standardised(squares.to(self.network.device), pixels.IMAGENET), output_hidden_states=True
+        )
+        count, layers = self.side**2, result.hidden_states
+
+        def patches(index: int, depths: tuple[float, ...]) -> Tensor:
+            chosen = (layers[math.ceil(depth * (len(layers) - 1))][index, -count:] for depth in depths)
+            return torch.cat([F.layer_norm(x, x.shape[1:]) for x in chosen], 1)
+
+        for index, cls in enumerate(F.normalize(result.last_hidden_state[:, 0], dim=1).cpu()):
+            yield Embedding(cls, Patches(patches(index, MARK_DEPTHS), patches(index, PART_DEPTHS)), squares[index])
 
 
 class Clip(torch.nn.Module):

@@ -1,26 +1,51 @@
 """WMS, and the figures that show what it hides."""
 
+import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import torch
-from scipy.optimize import nnls
 from torch import Tensor
 
+from ..prompts import Numbering
 from .copies import THRESHOLD
-from .embed import Embeddings
+from .presence import FOUND, MISSING_BELOW, arrival
+from .reading import Reading
 
-MISSING_BELOW = 1 / 3  # of its weight
-NOTICEABLE_WEIGHT = 0.15
+NOTICEABLE = 0.15  # a reference with a smaller share, and under half an equal one, may fairly go unseen
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """For each reference: its embedding, its weight, its share of the marks, and whether its absence would show."""
+
+    cls: Tensor
+    weights: Tensor
+    shares: Tensor
+    visible: Tensor
+
+
+@dataclass(frozen=True)
+class Labels:
+    """What is known of the pictures beside their pixels."""
+
+    numbering: Numbering
+    prompts: Sequence[str] = ()
+    alignment: Tensor | None = None
 
 
 @dataclass(frozen=True)
 class PictureScore:
+    """`number` is its prompt's line, and `position` its place in the batch."""
+
     number: int
+    position: int
     rank: int
     wms: float
     cosines: list[float]
+    presence: list[float]
     mix: list[float]
+    no_style: bool
     copy_likeness: float
     copy_of: int | None
     prompt: str | None
@@ -29,7 +54,7 @@ class PictureScore:
 
 @dataclass(frozen=True)
 class Report:
-    """Pictures and references are numbered from 1, in the order they came."""
+    """References are numbered from 1, in the order they came."""
 
     wms: float
     best_possible: float
@@ -38,67 +63,60 @@ class Report:
     text_alignment: float | None
     weights: list[float]
     cosines: list[float]
+    presence: list[float]
     mix: list[float]
     mix_error: float
     missing: list[int]
+    reroll: str
     pictures: list[PictureScore]
 
-
-def mix_of(embedding: Tensor, references: Tensor, weights: Tensor) -> list[float]:
-    """The shares in which the references add up to the nearest thing to `embedding`.
-
-    References that look alike cannot be told apart, so a faint pull towards the weights settles it.
-    """
-    pull = 0.02 * (torch.eye(len(weights)) - weights[:, None]).double()
-    system, wanted = (
-        torch.cat((references.T.double(), pull)),
-        torch.cat((embedding.double(), pull.new_zeros(len(pull)))),
-    )
-    amounts = nnls(system.numpy(), wanted.numpy())[0]
-    return (amounts / amounts.sum() if amounts.any() else amounts).tolist()
+    @staticmethod
+    def from_json(text: str) -> "Report":
+        figures = {name: value for name, value in json.loads(text).items() if name != "model"}
+        return Report(**figures | {"pictures": [PictureScore(**one) for one in figures["pictures"]]})
 
 
-def report(
-    pictures: Embeddings,
-    references: Embeddings,
-    weights: Tensor,
-    likeness: Tensor,
-    unstyled: Embeddings | None = None,
-    prompts: list[str] | None = None,
-    alignment: Tensor | None = None,
-) -> Report:
-    """`weights` add up to 1. `likeness` is [pictures, references]."""
-    count, cosines = len(pictures.cls), pictures.cls @ references.cls.T
-    wms, copied = cosines @ weights, likeness.amax(1) > THRESHOLD
+def report(readings: Sequence[Reading], wanted: Wanted, labels: Labels, unstyled: Tensor | None = None) -> Report:
+    """`unstyled` has the embeddings of the same prompts with no style."""
+    cls, presences, mixes = (torch.stack(x) for x in zip(*((r.cls, r.presence, r.mix) for r in readings), strict=True))
+    count, cosines = len(cls), cls @ wanted.cls.T
+    wms, copied = cosines @ wanted.weights, [reading.copy_likeness > THRESHOLD for reading in readings]
     # A copy has the best WMS and is no result, so copies rank last.
-    order = sorted(range(count), key=lambda index: (bool(copied[index]), -float(wms[index])))
+    order = sorted(range(count), key=lambda index: (copied[index], -float(wms[index])))
     ranks = {index: rank for rank, index in enumerate(order, 1)}
+    asked = wanted.shares > 0
     scores = [
         PictureScore(
-            number=index + 1,
+            number=labels.numbering.numbers[index],
+            position=index + 1,
             rank=ranks[index],
             wms=float(wms[index]),
             cosines=cosines[index].tolist(),
-            mix=mix_of(pictures.texture[index], references.texture, weights),
-            copy_likeness=float(likeness[index].max()),
-            copy_of=int(likeness[index].argmax()) + 1 if copied[index] else None,
-            prompt=prompts[index] if prompts else None,
-            text_alignment=None if alignment is None else float(alignment[index]),
+            presence=reading.presence.tolist(),
+            mix=reading.mix.tolist(),
+            no_style=bool(asked.any() and (wanted.visible & (reading.presence < MISSING_BELOW))[asked].all()),
+            copy_likeness=reading.copy_likeness,
+            copy_of=reading.likest + 1 if copied[index] else None,
+            prompt=labels.prompts[index] if labels.prompts else None,
+            text_alignment=None if labels.alignment is None else float(labels.alignment[index]),
         )
-        for index in range(count)
+        for index, reading in enumerate(readings)
     ]
-    mix, asked = np.mean([score.mix for score in scores], 0), weights.numpy()
-    target = weights @ references.cls
+    mix, target = mixes.mean(0), wanted.weights @ wanted.cls
+    noticeable = wanted.visible & (wanted.shares >= min(NOTICEABLE, 0.5 / max(int(asked.sum()), 1)))
+    missing = noticeable & (arrival(presences.mean(0)) < FOUND)
     return Report(
         wms=float(wms.mean()),
         best_possible=float(target.norm()),
-        gain=None if unstyled is None else float(wms.mean() - (unstyled.cls @ target).mean()),
-        consistency=float((pictures.cls.sum(0).square().sum() - count) / (count * (count - 1))) if count > 1 else None,
-        text_alignment=None if alignment is None else float(alignment.mean()),
-        weights=asked.tolist(),
+        gain=None if unstyled is None else float(wms.mean() - (unstyled @ target).mean()),
+        consistency=float((cls.sum(0).square().sum() - count) / (count * (count - 1))) if count > 1 else None,
+        text_alignment=None if labels.alignment is None else float(labels.alignment.mean()),
+        weights=wanted.weights.tolist(),
         cosines=cosines.mean(0).tolist(),
+        presence=presences.mean(0).tolist(),
         mix=mix.tolist(),
-        mix_error=float(np.abs(mix - asked).sum() / 2),
-        missing=(np.flatnonzero((asked >= NOTICEABLE_WEIGHT) & (mix < MISSING_BELOW * asked)) + 1).tolist(),
+        mix_error=float((wanted.shares - mix).relu().sum()),
+        missing=(missing.nonzero()[:, 0] + 1).tolist(),
+        reroll=labels.numbering.rerolling(one.number for one in scores if one.copy_of or one.no_style),
         pictures=scores,
     )

@@ -1,136 +1,93 @@
-"""Labelled contact sheets."""
+"""The sheets of Score, and the grid that the sweep and Compare share."""
 
 import math
-import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache, lru_cache
-from pathlib import Path
+from dataclasses import dataclass, replace
 
-import numpy as np
-import torch
-import torch.nn.functional as F
-from PIL import Image, ImageDraw, ImageFont
 from torch import Tensor
 
-from . import table
-from .metrics import Report
+from . import heat, table
+from .drawing import Cell, Section, draw
+from .metrics import PictureScore, Report
 
-TILE, GAP, LINE = 256, 12, 18
 MAX_PICTURES = 64
-PAPER, INK, WARNING = "#ffffff", "#1c1c1c", "#c01818"
 
 
 @dataclass(frozen=True)
-class Cell:
-    """`picture` is [height, width, channels] in 0..1. A label that is too long wraps once and is then cut."""
-
-    picture: Tensor
-    labels: Sequence[str] = ()
+class Remark:
+    label: str = ""
     warning: str = ""
 
 
 @dataclass(frozen=True)
-class Section:
-    title: Sequence[str]
-    cells: Sequence[Cell]
+class Column:
+    """One variant of a set. `labels` go under all its pictures, and there may be one of the `remarks` for each."""
+
+    labels: Sequence[str]
+    pictures: Tensor
+    report: Report | None = None
+    remarks: Sequence[Remark] = ()
+    warns: bool = True
 
 
-def reference_section(
-    references: Sequence[Tensor], labels: Sequence[str], title: Sequence[str] = ("References",)
-) -> Section:
-    return Section(title, [Cell(*entry) for entry in zip(references, ([label] for label in labels), strict=True)])
+def reference_section(references: Sequence[Tensor], labels: Sequence[str] = ()) -> Section:
+    labels = labels or [f"Reference {number + 1}" for number in range(len(references))]
+    return Section(["References"], [Cell(one, [label]) for one, label in zip(references, labels, strict=True)])
 
 
-def score_sheet(report: Report, pictures: Tensor, references: Sequence[Tensor]) -> Tensor:
-    """Of a large set, the best and the worst."""
+def score_sheet(report: Report, pictures: Tensor, heat_maps: Tensor, references: Sequence[Tensor]) -> Tensor:
+    """Of a large set, the best and the worst. Among the worst are first those with a warning."""
     scores, title = table.ranked(report), "Pictures, best first"
     if len(scores) > MAX_PICTURES:
+        scores.sort(key=lambda score: bool(table.warning(score)))
         scores = scores[: MAX_PICTURES // 2] + scores[-MAX_PICTURES // 2 :]
         title = f"The {MAX_PICTURES // 2} best and worst of {len(pictures)} pictures"
     cells = [
-        Cell(
-            pictures[score.number - 1],
-            [f"#{score.number}  WMS {score.wms:.3f}", f"cosines {table.cosines(score.cosines)}", score.prompt or ""],
-            table.copy_note(score),
-        )
+        replace(_scored(pictures[score.position - 1], score, [_name(score)]), inset=heat_maps[score.position - 1])
         for score in scores
     ]
-    shares = enumerate(zip(report.weights, report.mix, strict=True), 1)
-    labels = [f"Reference {number}: {weight:.0%}, found {mix:.0%}" for number, (weight, mix) in shares]
-    columns = min(max(math.ceil(math.sqrt(len(cells))), 4), 8)
-    return draw([reference_section(references, labels, table.summary(report)), Section([title], cells)], columns)
+    sources = [
+        Cell(
+            picture,
+            [f"Reference {index + 1}", f"weight {weight:.0%}, mix {mix:.0%}", f"presence {presence:.2f}"],
+            ["MISSING"] * (index + 1 in report.missing),
+            stripe=heat.colour(index),
+        )
+        for index, (picture, weight, mix, presence) in enumerate(
+            zip(references, report.weights, report.mix, report.presence, strict=True)
+        )
+    ]
+    sections = [
+        Section(table.summary(report), sources, table.warnings(report)),
+        Section([f"{title}. Insets have the colour of the reference that each part follows."], cells),
+    ]
+    return draw(sections, min(max(math.ceil(math.sqrt(len(cells))), 4), 8))
 
 
-def draw(sections: Sequence[Section], columns: int) -> Tensor:
-    """[1, height, width, 3] in 0..1."""
-    width, top = GAP + columns * (TILE + GAP), GAP
-    texts: list[tuple[int, int, str, str]] = []
-    tiles: list[tuple[Image.Image, tuple[int, int]]] = []
-    for section in sections:
-        for line in (line for title in section.title for line in _wrapped(title, width - 2 * GAP)):
-            texts.append((GAP, top, line, INK))
-            top += LINE
-        for start in range(0, len(section.cells), columns):
-            row = section.cells[start : start + columns]
-            thumbnails = [_thumbnail(cell.picture) for cell in row]
-            below = bottom = top + max(one.height for one in thumbnails) + 6
-            for column, (cell, thumbnail) in enumerate(zip(row, thumbnails, strict=True)):
-                left = GAP + column * (TILE + GAP)
-                tiles.append((thumbnail, (left, top + 2)))
-                labels = [(cell.warning, WARNING), *((label, INK) for label in cell.labels)]
-                lines = [(line, colour) for label, colour in labels for line in _wrapped(label, TILE)]
-                texts += [(left, below + index * LINE, *line) for index, line in enumerate(lines)]
-                bottom = max(bottom, below + len(lines) * LINE)
-            top = bottom + GAP
-    sheet = Image.new("RGB", (width, top), PAPER)
-    for tile in tiles:
-        sheet.paste(*tile)
-    pen = ImageDraw.Draw(sheet)
-    for left, y, line, colour in texts:
-        for character in line:
-            glyph = _glyph(character)
-            pen.bitmap((left, y), glyph, colour)
-            left += glyph.width
-    return torch.from_numpy(np.array(sheet))[None] / 255
+def grid(title: str, columns: Sequence[Column]) -> list[Section]:
+    """A named row for each prompt."""
+    named = next((column.report for column in columns if column.report), None)
+    rows = []
+    for row in range(min(len(column.pictures) for column in columns)):
+        name = _name(named.pictures[row]) if named else f"picture {row + 1}"
+        rows.append(Section([f"{title}: {name}" if title else name], [_cell(column, row) for column in columns]))
+    return rows
 
 
-def _thumbnail(picture: Tensor) -> Image.Image:
-    size = [max(1, round(length * TILE / max(picture.shape[:2]))) for length in picture.shape[:2]]
-    planes = picture[None, ..., :3].expand(-1, -1, -1, 3).movedim(-1, 1).float().cpu()
-    small = F.interpolate(planes, size, mode="bilinear", antialias=True)[0].movedim(0, -1)
-    return Image.fromarray((small.clamp(0, 1) * 255).round().byte().numpy())
+def _cell(column: Column, row: int) -> Cell:
+    if column.report is None:
+        return Cell(column.pictures[row], column.labels)
+    cell = _scored(column.pictures[row], column.report.pictures[row], column.labels)
+    remark = column.remarks[row] if column.remarks else Remark()
+    warnings = [*cell.warnings, remark.warning, table.missing_note(column.report)]
+    return replace(cell, labels=[*cell.labels, remark.label], warnings=warnings if column.warns else [])
 
 
-def _wrapped(text: str, width: int) -> list[str]:
-    visible = (
-        c
-        for c in unicodedata.normalize("NFC", " ".join(text[:1000].split()))
-        if unicodedata.category(c) not in ("Cc", "Cf", "Cs") and c != "\ufe0f"
-    )
-    rest, lines = "".join(visible), list[str]()
-    while rest and len(lines) < 2:
-        ends = np.cumsum([_glyph(character).width for character in rest[: width // 4]])
-        fitting = int((ends <= width).sum())
-        if fitting < len(rest) and lines:
-            return [*lines, rest[: fitting - 1] + "…"]
-        if fitting < len(rest) and (space := rest.rfind(" ", fitting // 2, fitting + 1)) > 0:
-            fitting = space
-        lines.append(rest[:fitting])
-        rest = rest[fitting:].lstrip()
-    return lines
+def _scored(picture: Tensor, score: PictureScore, labels: Sequence[str]) -> Cell:
+    text = "" if score.text_alignment is None else f"text alignment {score.text_alignment:.3f}"
+    figures = [f"presence {table.figures(score.presence)}", f"WMS {score.wms:.3f}", text]
+    return Cell(picture, [*labels, *figures], [table.warning(score)])
 
 
-@lru_cache(maxsize=4096)
-def _glyph(character: str) -> Image.Image:
-    font = _font("unifont" if ord(character) < 0x10000 else "unifont_upper")
-    glyph = Image.new("L", (max(1, round(font.getlength(character))), LINE))
-    ImageDraw.Draw(glyph).text((0, 0), character, 255, font)
-    return glyph
-
-
-@cache
-def _font(name: str) -> ImageFont.FreeTypeFont:
-    """GNU Unifont, since it has every script and emoji, and servers often have no fonts at all."""
-    with (Path(__file__).with_name("fonts") / f"{name}.woff").open("rb") as file:
-        return ImageFont.truetype(file, 16, layout_engine=ImageFont.Layout.BASIC)
+def _name(score: PictureScore) -> str:
+    return f"#{score.number} {score.prompt or ''}"

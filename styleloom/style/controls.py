@@ -1,4 +1,4 @@
-"""The fields of a recipe that users can set: their limits, their meaning, and how typed values are read."""
+"""What users can set of a recipe and an effect: their limits, their meaning, and how typed values are read."""
 
 import unicodedata
 from collections.abc import Callable
@@ -105,6 +105,10 @@ CONTROLS = {
     "value_injection": _on_grid("Mixes in the reference's value at each place, where the two are already alike."),
     "value_adain": _on_grid("AdaIN on the channels of the values in which the reference varies most."),
     "output_adain": _on_grid("AdaIN on what attention gives."),
+    "strength": Control("Multiplies Apply's `strength`.", limits=(0.0, 4.0)),
+    "colour": Control("Multiplies Apply's `colour`.", limits=(0.0, 1.0), acts=lambda recipe: bool(recipe.calibration)),
+    "start": Control("Apply's `start`, if it is later.", limits=(0.0, 0.99)),
+    "end": Control("Apply's `end`, if it is earlier.", limits=(0.01, 1.0)),
 }
 
 

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 from .pictures import Picture
 from .regions import Region
@@ -28,6 +29,14 @@ class Blend:
 
 
 @dataclass(frozen=True)
+class Member:
+    """A reference's part in the style that one node gave: a batch, or a saved style. It holds even at weight 0."""
+
+    first: bool = True
+    share: float = 1.0
+
+
+@dataclass(frozen=True)
 class Reference:
     source: Picture | Blend
     weight: float = 1.0
@@ -35,6 +44,7 @@ class Reference:
     famous: float = 0.0
     take: str = EVERYTHING
     region: Region | None = None
+    member: Member = field(default=Member(), compare=False)
 
     def __post_init__(self) -> None:
         if not 0 <= self.weight < math.inf:
@@ -65,6 +75,20 @@ def normalised(references: References) -> References:
     return tuple(replace(reference, weight=reference.weight / total) for reference in references)
 
 
+def as_one_style(references: Iterable[Reference], weight: float) -> References:
+    """The references in their proportions, with `weight` for all of them together."""
+    return tuple(
+        replace(one, weight=one.weight * weight, member=Member(index == 0, one.weight))
+        for index, one in enumerate(normalised(tuple(references)))
+    )
+
+
+def styles(references: References) -> list[References]:
+    """The runs that `as_one_style` made."""
+    starts = [index for index, one in enumerate(references) if one.member.first]
+    return [references[start:end] for start, end in pairwise([*starts, len(references)])]
+
+
 def active(references: References) -> References:
     """Those that count, normalised, in an order that does not depend on how they were chained."""
     counted = (reference for reference in normalised(references) if reference.weight > 0)
@@ -81,7 +105,8 @@ def originals(references: References) -> References:
     found: list[Reference] = []
     for reference in references:
         if isinstance(reference.source, Blend):
-            found += (replace(r, weight=r.weight * reference.weight) for r in originals(reference.source.parts))
+            parts = originals(reference.source.parts)
+            found += (replace(part, weight=part.weight * reference.weight, region=reference.region) for part in parts)
         else:
             found.append(reference)
     return tuple(found)

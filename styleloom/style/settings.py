@@ -1,12 +1,17 @@
 """What a user has chosen, whatever the model: a preset, changes to it, and how hard it acts."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from operator import mul
+from typing import Any
 
 from . import controls
 from .controls import CONTROLS, Value
 from .recipes import AUTO, PRESET_NAMES, UNET_PRESETS, Presets, Recipe
+
+# The inputs of Apply that settings can hold too, and how the two combine.
+DIALS: dict[str, Callable[[Any, Any], float]] = {"strength": mul, "colour": mul, "start": max, "end": min}
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,7 @@ class Settings:
         return replace(self, preset=self.preset or preset)
 
     def recipe(self, presets: Presets) -> Recipe:
-        changes: dict = {name: value for name, value in self.changes if value != AUTO}
+        changes: dict = {name: value for name, value in self.changes if value != AUTO and name not in DIALS}
         return replace(presets[self.preset or AUTO], **changes)
 
     def describe_changes(self, recipe: Recipe | None = None) -> list[str]:
@@ -75,6 +80,13 @@ class Effect:
     start: float = 0.0
     end: float = 1.0
     restyle: Restyle | None = None
+
+    @staticmethod
+    def of(settings: Settings, **dials: float) -> "Effect":
+        """With the `dials` of a node, and those that the `settings` hold."""
+        effect = Effect(settings, **dials)
+        held = {name: DIALS[name](getattr(effect, name), value) for name, value in settings.changes if name in DIALS}
+        return replace(effect, **held)
 
     def __post_init__(self) -> None:
         if not 0 <= self.strength < math.inf:

@@ -16,16 +16,30 @@ def combined(references: References) -> References:
 
     Those that share a region combine. If they lack marks or colours, they take them from those that have no region.
     """
-    by_region: dict[Region | None, list[Reference]] = {}
-    for reference in references:
-        by_region.setdefault(reference.region, []).append(reference)
-    everywhere = tuple(by_region.get(None, ()))
-    return tuple(one for own in by_region.values() for one in _combined(tuple(own), everywhere))
+    return tuple(one for _, results in _by_region(references) for one in results)
+
+
+def as_shown(references: References) -> References:
+    """Each of the references as the model sees it. One that gives only its colours, or has no weight, is unchanged."""
+    shown = {
+        id(given): result
+        for own, results in _by_region(tuple(reference for reference in references if reference.weight))
+        for given, result in zip(_taking(own, MARKS, EVERYTHING), results, strict=False)
+    }
+    return tuple(shown.get(id(reference), reference) for reference in references)
 
 
 def in_colours_of(references: References, picture: Picture, amount: float) -> References:
     palette = palette_of([picture], [1.0])
     return tuple(_recoloured(reference, palette, amount) for reference in references)
+
+
+def _by_region(references: References) -> list[tuple[References, References]]:
+    """The references of each region, and what they combine to."""
+    groups: dict[Region | None, References] = {}
+    for reference in references:
+        groups[reference.region] = (*groups.get(reference.region, ()), reference)
+    return [(own, _combined(own, groups.get(None, ()))) for own in groups.values()]
 
 
 def _combined(own: References, everywhere: References) -> References:

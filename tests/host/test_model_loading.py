@@ -57,7 +57,7 @@ def test_a_failed_download_says_where_to_put_the_files_and_leaves_no_half_model(
 def test_downloads_and_inference_can_be_cancelled(folder):
     shutil.copytree(MODELS / small_models.vit_8(), folder / "local")
     dino = models.load(Dino, "local")
-    for work in (lambda: dino(torch.rand(1, 8, 8, 3)), lambda: models.load(Dino, "facebook/dinov2-small")):
+    for work in (lambda: next(dino(torch.rand(1, 8, 8, 3))), lambda: models.load(Dino, "facebook/dinov2-small")):
         comfy.model_management.interrupt_current_processing()
         with pytest.raises(comfy.model_management.InterruptProcessingException):
             work()
@@ -83,7 +83,7 @@ def test_code_named_by_a_config_is_not_run(folder):
         "transformers_weights": "../x.safetensors",
     }
     (model / "config.json").write_text(json.dumps(json.loads((model / "config.json").read_text()) | extra))
-    assert models.load(Dino, "tricky")(torch.rand(1, 8, 8, 3)).cls.shape == (1, 32)
+    assert next(models.load(Dino, "tricky")(torch.rand(1, 8, 8, 3))).cls.shape == (32,)
     assert not (folder / "ran").exists()
 
 

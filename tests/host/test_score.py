@@ -1,27 +1,34 @@
 import json
+import random
 
 import pytest
 import torch
 import torch.nn.functional as F
 import transformers
+from PIL import Image, ImageDraw, ImageFont
 
+from benchmarks.placing import LEFT
+from benchmarks.score import copied, cropped, pasted
 from devtools import small_models
 from devtools.bootstrap import MODELS
-from devtools.demo import as_picture
+from devtools.demo import as_picture, as_pixels
 from devtools.session import run
 from devtools.studio import other_subjects, references, scenes
 from pack.styleloom.host.helpers import models
-from pack.styleloom.score import sheet
+from pack.styleloom.score import backdrop, drawing, heat, table
 from pack.styleloom.score.embed import BATCH, Dino
+from pack.styleloom.score.metrics import Report
 
 DINO = "facebook/dinov2-small"
 
 
 def score(images, chain, model=DINO, **inputs):
-    wms, text, contact, ranked = run("StyleloomScore", images=images, references=chain, model=model, **inputs)
+    wms, text, contact, ranked, heat_maps, reroll = run(
+        "StyleloomScore", images=images, references=chain, model=model, **inputs
+    )
     report = json.loads(text, parse_constant=pytest.fail)
-    assert wms == report["wms"]
-    return report | {"sheet": contact, "ranked": ranked}
+    assert (wms, reroll) == (report["wms"], report["reroll"])
+    return report | {"sheet": contact, "ranked": ranked, "heat maps": heat_maps}
 
 
 @pytest.fixture(scope="module")
@@ -84,6 +91,96 @@ def test_copies_are_flagged_and_ranked_last(sets):
     assert sorted(one["rank"] for one in report["pictures"][:3]) == [4, 5, 6]
 
 
+def test_a_style_that_had_no_part_is_missing_whatever_the_number_of_references(sets):
+    pair, drawn = sets
+    strangers = list(scenes(6, seed=7)[1])
+    alone = score(drawn[None], references(pair[:1]))
+    assert (alone["missing"], alone["reroll"]) == ([1], "1, 2, 3")
+    assert alone["mix"][0] < 0.1
+    beside = score(drawn[1.0], references([pair[0], strangers[0]], [0.7, 0.3]))
+    assert (beside["missing"], beside["reroll"]) == ([2], "")
+    assert beside["mix"][0] > 0.95
+    assert score(drawn[1.0], references([pair[0], *strangers]))["missing"] == [2, 3, 4, 5, 6, 7]
+
+
+def test_the_heat_map_shows_which_half_follows_which_reference(sets):
+    pair, drawn = sets
+    halves = torch.where(LEFT[..., None] > 0, drawn[1.0][:1], drawn[0.0][:1])
+    report = score(torch.cat((halves, drawn[None][:1])), references(pair[:1], region=LEFT) + references(pair[1:]))
+    assert min(report["pictures"][0]["presence"]) > 0.8  # each in its own region
+    tints = report["heat maps"] - report["heat maps"].mean(-1, keepdim=True)
+    for index, half in enumerate(tints[0].chunk(2, 1)):
+        colour = torch.tensor(heat.colour(index)) / 255
+        assert F.cosine_similarity(half, colour - colour.mean(), -1).mean() > 0.7
+    assert tints[1].abs().mean() < tints[0].abs().mean() / 5
+
+
+def test_marks_are_looked_for_in_the_colours_that_they_took(toy, drawn):
+    (chain,) = run(
+        "StyleloomPalette", colours="navy, crimson, gold, white", references=references(drawn[1][:1], take="marks")
+    )
+    report = score(toy.draw(toy.styled(chain), [3], steps=10), chain)
+    assert (report["missing"], report["reroll"]) == ([], "")
+    assert report["mix"] == pytest.approx([1, 0], abs=0.05)
+    assert score(drawn[1][2:3], chain)["missing"] == [1]
+
+
+def test_only_what_is_inside_a_mask_counts_and_odd_pictures_are_scored(drawn):
+    first, second = drawn[1][:2]
+    chain = references([torch.where(LEFT[0, ..., None] > 0, first, second)], mask=LEFT)
+    assert [one["no_style"] for one in score(drawn[1][:2], chain)["pictures"]] == [False, True]
+    dot = torch.zeros(1, 256, 256).index_put((torch.tensor(0),) * 3, torch.tensor(1.0))
+    (palette,) = run("StyleloomPalette", colours="white")
+    for images in (torch.ones(1, 1, 1, 3), torch.rand(2, 5, 900, 4)):
+        for odd in (references([first], mask=dot), references([torch.ones(64, 64, 3)]), palette):
+            assert score(images, odd, small_models.vit_8())["heat maps"].isfinite().all()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_copy_is_found_at_another_place_and_scale(seed):
+    dice, (reference, ground) = random.Random(seed), scenes(2, seed)[1]
+    for picture in (cropped(reference, dice), pasted(reference, ground, dice), reference[70:186]):
+        assert copied(picture[None], reference).all()
+    assert not copied(ground[None], reference).any()
+
+
+@pytest.mark.parametrize(("margin", "fill"), [(12, None), (12, "teal"), (40, "orange")])
+def test_icons_in_the_same_frame_are_no_copies(margin, fill):
+    def icon(sign):
+        pen = ImageDraw.Draw(image := Image.new("RGB", (256, 256), "white"))
+        pen.ellipse((margin, margin, 256 - margin, 256 - margin), fill, "navy", 10)
+        pen.text((128, 128), sign, "black", ImageFont.load_default(150 - 1.5 * margin), "mm", stroke_width=3)
+        return as_pixels(image)
+
+    assert copied(torch.stack([icon(sign) for sign in "K7%G"]), icon("K")).tolist() == [True, False, False, False]
+
+
+def test_pictures_have_their_prompts_numbers_and_reroll_keeps_earlier_rolls(toy, sets):
+    pair, drawn = sets
+    lines = "\n".join("abcdef")
+    prompts = run(
+        "StyleloomPromptSet", clip=toy.clip, prompts=lines, only="6, 2, 4", reroll="2, 6", width=64, height=64
+    )[2]
+    report = score(
+        torch.stack((drawn[1.0][0], drawn[None][0], pair[0])), references(pair[:1]), prompts=prompts, text_model=""
+    )
+    assert [(one["number"], one["position"], one["prompt"]) for one in report["pictures"]] == [
+        (2, 1, "b"),
+        (4, 2, "d"),
+        (6, 3, "f"),
+    ]
+    assert report["reroll"] == "2, 4, 6x2"
+
+
+def test_the_panel_of_a_large_set_shows_every_warning(sets):
+    pair, drawn = sets
+    images = torch.cat((drawn[1.0].repeat(5, 1, 1, 1), pair[:1]))
+    _, text, *_ = run("StyleloomScore", images=images, references=references(pair[:1]), model=DINO)
+    lines = table.table(Report.from_json(text)).splitlines()
+    assert lines[:2] == ["COPY: 1 of 16 pictures", "reroll: 16"]
+    assert any(line.startswith(" 16") and "COPY of reference 1" in line for line in lines)
+
+
 def test_a_blend_is_scored_against_its_parts(toy, drawn):
     chain = references(drawn[1][:2], [3, 1])
     blend = run("StyleloomBlend", references=chain, vae=toy.vae)[0]
@@ -93,13 +190,14 @@ def test_a_blend_is_scored_against_its_parts(toy, drawn):
 
 def test_references_are_embedded_once_and_pictures_in_batches(drawn):
     chain, batches = references(drawn[1][:3].flip(1)), []
-    network = models.load(Dino, small_models.vit_8()).network
+    network = (dino := models.load(Dino, small_models.vit_8())).network
+    vars(dino).pop("scale", None)
     with network.register_forward_pre_hook(lambda _, inputs: batches.append(len(inputs[0]))):
         report = score(torch.rand(500, 16, 16, 3), chain, small_models.vit_8())
         score(drawn[1][:1], chain, small_models.vit_8())
-    assert (sum(batches), max(batches)) == (3 + 500 + 1, BATCH)
-    assert len(report["pictures"]) == len(report["ranked"]) == 500
-    assert report["sheet"].shape[1] < 3500
+    assert (sum(batches), max(batches)) == (backdrop.COUNT + 3 + 500 + 1, BATCH)
+    assert len(report["pictures"]) == len(report["ranked"]) == len(report["heat maps"]) == 500
+    assert report["sheet"].shape[1] < 4000
 
 
 def test_text_alignment_equals_the_clip_model_s_own(drawn):
@@ -127,11 +225,11 @@ def test_text_alignment_equals_the_clip_model_s_own(drawn):
 
 
 def test_any_text_is_drawn_as_its_own_letters_and_stays_in_its_cell():
-    def drawing(label):
-        return sheet.draw([sheet.Section([], [sheet.Cell(torch.ones(8, 8, 3), [label])])], 2)[0]
+    def lettered(label):
+        return drawing.draw([drawing.Section([], [drawing.Cell(torch.ones(8, 8, 3), [label])])], 2)[0]
 
-    drawings = [drawing(label) for label in ("猫", "犬", "🙂", "🚀", "한", "é", '"', "\ue000")]
+    drawings = [lettered(label) for label in ("猫", "犬", "🙂", "🚀", "한", "é", '"', "\ue000")]
     assert len({one.numpy().tobytes() for one in drawings}) == len(drawings)
-    long = drawing("a very long prompt 猫 " * 5000)
-    assert len(long) == len(drawings[0]) + sheet.LINE
-    assert long[:, sheet.GAP + sheet.TILE :].min() == 1 > long.min()
+    long = lettered("a very long prompt 猫 " * 5000)
+    assert len(long) == len(drawings[0]) + drawing.LINE
+    assert long[:, drawing.GAP + drawing.TILE :].min() == 1 > long.min()

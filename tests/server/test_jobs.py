@@ -154,6 +154,16 @@ def test_a_weight_sweep_is_one_job_and_one_sheet(server):
     assert len(pixels(server, graph, outputs)) == 1
 
 
+def test_score_numbers_pictures_by_their_lines_with_or_without_the_prompts_wire(server):
+    graph = rehearse(TEMPLATES["several-references"](), 2)
+    graph.of_kind("StyleloomPromptSet")[0].inputs |= {"width": 64, "height": 64, "only": "2, 4"}
+    (score,) = graph.of_kind("StyleloomScore")
+    for prompts in (score.inputs["prompts"], ""):
+        score.inputs["prompts"] = prompts
+        (report,) = server.run(graph.api())[str(score.number)]["scores"]
+        assert [picture["number"] for picture in report["pictures"]] == [2, 4]
+
+
 def test_the_example_client(server, tmp_path):
     (workflow := tmp_path / "graph.json").write_text(json.dumps(rehearse(TEMPLATES["several-references"](), 2).api()))
     files = [tmp_path / "first é.png", tmp_path / "second.png"]

@@ -1,6 +1,5 @@
 """Recovers what Load Image loses of a file: its alpha channel, and the range of 16-bit grey."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,8 @@ import torch
 from PIL import Image, ImageOps, ImageSequence
 from torch import Tensor
 
-Graph = dict[str, dict[str, Any]]
+from ..graph import Graph, ancestors, is_link
+
 LOADERS = ("LoadImage", "LoadImageOutput")
 
 
@@ -20,7 +20,7 @@ def restore(graph: Graph, node: str, image: Tensor, mask: Tensor | None) -> tupl
     Load Image hands on the colours hidden under transparent pixels, and its MASK marks exactly those pixels.
     """
     inputs = graph.get(node, {}).get("inputs", {})
-    if image.shape[-1] == 4 or not _is_link(inputs.get("image")):
+    if image.shape[-1] == 4 or not is_link(inputs.get("image")):
         return image, mask
     source = inputs["image"][0]
     if (grey := _deep_grey(graph.get(source, {}))) is not None and len(image) == 1:
@@ -28,28 +28,13 @@ def restore(graph: Graph, node: str, image: Tensor, mask: Tensor | None) -> tupl
     if (alpha := _alpha(graph.get(source, {}), len(image))) is not None:
         return torch.cat((image.cpu(), alpha[..., None]), -1), None if inputs.get("mask") == [source, 1] else mask
     used = [link for entry in graph.values() for link in entry["inputs"].values()]
-    for loader in _picture_ancestors(graph, source):
+    for loader in ancestors(graph, source, lambda name: name.startswith("image")):  # as pictures, not through a latent
         if [loader, 1] not in used and _alpha(graph.get(loader, {}), 1) is not None:
             raise ValueError(
                 f"`image` comes from {graph[loader]['inputs']['image']}, whose transparency is lost on the way here. "
                 "Connect Load Image straight to this node, one file per node, or use Join Image with Alpha."
             )
     return image, mask
-
-
-def _is_link(value: Any) -> bool:
-    return isinstance(value, list) and len(value) == 2
-
-
-def _picture_ancestors(graph: Graph, node: str) -> Iterator[str]:
-    """Nodes whose pictures reach `node` as pictures, not through a latent."""
-    pending, seen = [node], {node}
-    while pending:
-        for name, link in graph.get(pending.pop(), {}).get("inputs", {}).items():
-            if name.startswith("image") and _is_link(link) and link[0] not in seen:
-                seen.add(link[0])
-                pending.append(link[0])
-                yield link[0]
 
 
 def _file(entry: dict[str, Any]) -> Path | None:
