@@ -1,6 +1,6 @@
 """What `dev.py prove` is given: the model's files, the references and the sampler's settings."""
 
-from .session import NODES, run  # isort: skip (it starts the host)
+from . import session  # noqa: F401  isort: skip (it starts the host)
 
 import argparse
 from collections.abc import Sequence
@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import comfy.samplers
-import folder_paths
+import comfy.sd
+import comfy.utils
 
 from pack.nodes.sockets import DINO_MODEL, TEXT_MODEL
 from pack.styleloom.host.families.table import family_of
@@ -18,7 +19,7 @@ from pack.styleloom.style.recipes import PRESET_NAMES
 from .bootstrap import WORK
 
 PROMPTS = ("a lighthouse on a cliff", "a hot-air balloon", "a scarecrow in a field")
-ENCODER_LOADERS = {1: "CLIPLoader", 2: "DualCLIPLoader"}  # by the number of files
+ENCODER_TYPES = {kind.name.lower(): kind for kind in comfy.sd.CLIPType}
 
 
 def _file(text: str) -> Path:
@@ -33,7 +34,7 @@ def parse(arguments: Sequence[str] | None, description: str | None) -> argparse.
     many: dict[str, Any] = {"action": "extend", "nargs": "+"}
     add("--checkpoint", type=_file, help="a whole checkpoint; the next three replace its parts")
     add("--model", type=_file, help="a diffusion model's file")
-    add("--text-encoder", type=_file, **many, help="one or two files")
+    add("--text-encoder", type=_file, **many, help="its files")
     add("--text-encoder-type", help="as on ComfyUI's CLIP loaders, such as flux, lumina2 or qwen_image")
     add("--vae", type=_file)
     add("--reference", type=_file, required=True, **many, help="with two or more, weights are checked too")
@@ -52,35 +53,25 @@ def parse(arguments: Sequence[str] | None, description: str | None) -> argparse.
     options.prompt, options.presets = options.prompt or PROMPTS, options.presets or PRESET_NAMES
     if not options.checkpoint and not (options.model and options.text_encoder and options.vae):
         parser.error("give --checkpoint, or all of --model, --text-encoder and --vae")
-    if options.text_encoder:
-        if len(options.text_encoder) not in ENCODER_LOADERS:
-            parser.error("--text-encoder takes one or two files")
-        kinds = NODES[ENCODER_LOADERS[len(options.text_encoder)]].INPUT_TYPES()["required"]["type"][0]
-        if options.text_encoder_type not in kinds:
-            parser.error(f"give --text-encoder-type, one of: {', '.join(kinds)}")
+    if options.text_encoder and options.text_encoder_type not in ENCODER_TYPES:
+        parser.error(f"give --text-encoder-type, one of: {', '.join(ENCODER_TYPES)}")
     if options.out.is_dir():
         parser.error(f"--out is the folder {options.out}; give a file's name")
     return options
 
 
 def loaded(options: argparse.Namespace) -> tuple[Any, Any, Any]:
-    """MODEL, CLIP and VAE, through the stock loaders."""
-
-    def name(kind: str, file: Path) -> str:
-        folder_paths.add_model_folder_path(kind, str(file.parent), is_default=True)
-        return file.name
-
+    """MODEL, CLIP and VAE, as the stock loaders give them."""
     model = clip = vae = None
     if options.checkpoint:
-        model, clip, vae = run("CheckpointLoaderSimple", ckpt_name=name("checkpoints", options.checkpoint))
+        model, clip, vae, _ = comfy.sd.load_checkpoint_guess_config(str(options.checkpoint))
     if options.model:
-        (model,) = run("UNETLoader", unet_name=name("diffusion_models", options.model))
-    if files := options.text_encoder:
-        inputs = ["clip_name"] if len(files) == 1 else ["clip_name1", "clip_name2"]
-        names = {key: name("text_encoders", file) for key, file in zip(inputs, files, strict=True)}
-        (clip,) = run(ENCODER_LOADERS[len(files)], **names, type=options.text_encoder_type)
+        model = comfy.sd.load_diffusion_model(str(options.model))
+    if options.text_encoder:
+        kind = ENCODER_TYPES[options.text_encoder_type]
+        clip = comfy.sd.load_clip([str(file) for file in options.text_encoder], clip_type=kind)
     if options.vae:
-        (vae,) = run("VAELoader", vae_name=name("vae", options.vae))
+        vae = comfy.sd.VAE(comfy.utils.load_torch_file(str(options.vae)))
     return model, clip, vae
 
 

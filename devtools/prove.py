@@ -27,6 +27,7 @@ from .proof_page import Page
 from .studio import Studio, references
 
 SWEEP_STEPS = 5
+NOISE = 0.05  # by which a mix may go the wrong way between two weights
 TAKES = 2  # of each timing, of which the faster counts
 
 
@@ -55,7 +56,7 @@ class Proof:
             text_model=options.text_model,
         )
         found = json.loads(report)
-        self.page.section("Presets", f"Best: {found['best']}. Presence is near 1 when the style is there.")
+        self.page.section("Presets", f"{found['headline']}. Presence is near 1 when the style is there.")
         self.page.table([_figures(column) for column in (found["unstyled"], *found["variants"])])
         self.page.picture(sheet[0], "Each prompt, unstyled and under each preset")
         return found
@@ -90,7 +91,9 @@ class Proof:
         reports = [score(images=images, references=chain)[1] for images, chain in zip(drawn, chains, strict=True)]
         figures = [json.loads(report) for report in reports]
         shares = [one["mix"][0] for one in figures]
-        follows = shares[0] > shares[-1] and all(more >= less for more, less in itertools.pairwise(shares))
+        follows = shares[0] > shares[-1] + NOISE and all(
+            more >= less - NOISE for more, less in itertools.pairwise(shares)
+        )
         verdict = "Passed: its mix follows" if follows else "FAILED: its mix does not follow"
         self.page.section("Weights", f"Reference 1 from all the weight to none, under {preset}. {verdict} its weight.")
         self.page.table(
@@ -148,7 +151,9 @@ def _pixels(file: Path) -> Tensor:
 
 
 def prove(options: argparse.Namespace) -> None:
-    chain, studio = references([_pixels(file) for file in options.reference]), Studio(*proof_options.loaded(options))
+    chain = references([_pixels(file) for file in options.reference])
+    with torch.inference_mode():
+        studio = Studio(*proof_options.loaded(options))
     family, page = family_of(studio.model), Page(f"Styleloom on {(options.model or options.checkpoint).name}")
     proof = Proof(
         options, studio, chain, proof_options.sampler_settings(options, studio.model), options.size or family.side, page

@@ -19,7 +19,7 @@ const PANELS = {
   StyleloomWeather: 110,
   StyleloomComposePrompt: 110,
   StyleloomScore: 260,
-  StyleloomCompare: 150,
+  StyleloomCompare: 180,
 };
 const TABLES = ["StyleloomScore", "StyleloomCompare"];
 const WEIGHTED = ["StyleloomReference", "StyleloomPalette", "StyleloomLoadStyle"];

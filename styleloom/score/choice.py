@@ -13,14 +13,16 @@ ENOUGH_SUBJECT = 2 / 3  # of the most that any styled variant keeps
 LEAST_SUBJECT = 0.1
 LOST = 0.5  # of enough
 TEXT_RANGE = 0.15  # CLIP's cosine is about so much lower with an unrelated prompt
+NO_STYLE = 0.25  # of its merit is left to a picture with no style, so that poor variants still have an order
 TIE = 0.02
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """Of one variant. `subjects` and `lost` have an entry for each picture."""
+    """Of one variant. It is `good` if any picture is. `subjects` and `lost` have an entry for each."""
 
     merit: float
+    good: bool
     presence: float
     subjects: list[float]
     lost: list[bool]
@@ -36,18 +38,18 @@ def verdicts(reports: Sequence[Report], kept: Tensor, unstyled: Report, wanted: 
     """`kept` is [variants, pictures], from `subjects`."""
     shares = F.normalize(wanted.shares if wanted.shares.any() else wanted.weights, p=1, dim=0)
     presence = torch.tensor([[one.presence for one in report.pictures] for report in reports]) @ shares
-    usable = torch.tensor([[not (one.copy_of or one.no_style) for one in report.pictures] for report in reports])
+    original = torch.tensor([[not one.copy_of for one in report.pictures] for report in reports])
+    usable = original & torch.tensor([[not one.no_style for one in report.pictures] for report in reports])
     subject = kept / (ENOUGH_SUBJECT * (kept * usable).amax(0)).clamp_min(LEAST_SUBJECT)
     *text, plain = (torch.tensor([one.text_alignment or 0.0 for one in r.pictures]) for r in (*reports, unstyled))
     faithful = torch.minimum(subject, 1 + (torch.stack(text) - plain) / TEXT_RANGE).clamp(0, 1)
-    merits = (presence.clamp_max(1) * faithful * usable).mean(1)
-    return [
-        Verdict(float(merit), float(found.mean()), own.tolist(), (part < LOST).tolist())
-        for merit, found, own, part in zip(merits, presence, kept, faithful, strict=True)
-    ]
+    merits = (presence.clamp_max(1) * faithful * torch.where(usable, 1.0, NO_STYLE * original)).mean(1)
+    lost = faithful < LOST
+    columns = merits, (usable & ~lost).any(1), presence.mean(1), kept, lost
+    return [Verdict(*row) for row in zip(*(column.tolist() for column in columns), strict=True)]
 
 
 def best(judged: Sequence[Verdict]) -> int:
     """Of variants that are about as good, the first."""
     most = max(verdict.merit for verdict in judged)
-    return next(index for index, verdict in enumerate(judged) if verdict.merit >= most - TIE)
+    return next(index for index, verdict in enumerate(judged) if verdict.merit >= most * (1 - TIE))

@@ -41,9 +41,7 @@ class Comparison:
     @property
     def headline(self) -> str:
         label = self.trials[self.best].label
-        if self.verdicts[self.best].merit < choice.TIE:
-            return f"None is good: each lacks the style, loses the subject or copies. Giving {label}"
-        return f"Best: {label}"
+        return f"Best: {label}" if self.verdicts[self.best].good else f"None is good. The least bad: {label}"
 
     def as_sheet(self, references: Sequence[Tensor]) -> Tensor:
         columns = [self._column(trial) for trial in (self.unstyled, *self.trials)]
@@ -57,7 +55,7 @@ class Comparison:
         for trial, verdict in zip(self.trials, self.verdicts, strict=True):
             notes = [*table.warnings(trial.report), *["SUBJECT LOST"] * any(verdict.lost)]
             figures = f"{verdict.merit:5.2f}  {verdict.presence:8.2f}  {trial.seconds:7.1f}"
-            lines.append("  ".join([f"{trial.label:{width}}", figures, *notes]))
+            lines += [f"{trial.label:{width}}  {figures}", *(f"  {note}" for note in notes)]
         return "\n".join(lines)
 
     def figures(self) -> dict[str, Any]:
@@ -66,10 +64,15 @@ class Comparison:
             return {"label": trial.label, "seconds": trial.seconds, **verdict, "score": asdict(trial.report)}
 
         variants = [column(trial) for trial in self.trials]
-        return {"best": self.trials[self.best].label, UNSTYLED: column(self.unstyled), "variants": variants}
+        return {
+            "best": self.trials[self.best].label,
+            "headline": self.headline,
+            UNSTYLED: column(self.unstyled),
+            "variants": variants,
+        }
 
     def _column(self, trial: Trial) -> sheet.Column:
-        labels = [trial.label + " ★ BEST" * (trial is self.trials[self.best]), f"{trial.seconds:.1f} seconds"]
+        labels = [trial.label + " ★" * (trial is self.trials[self.best]), f"{trial.seconds:.1f} seconds"]
         if trial.verdict is None:
             return sheet.Column(labels, trial.pictures, trial.report, warns=False)
         remarks = [

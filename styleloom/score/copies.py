@@ -20,6 +20,7 @@ LEAST_OVERLAP, MOST_OVERLAP = 0.1, 0.5  # that part must be the first of each pi
 FLAT = 0.01  # contrast between neighbouring pixels, below which there is nothing to match
 MIDDLE = 0.2  # the deviation of the bell that weighs the middle, where half a side is 1
 NEAR = 0.15  # how far a part may be from its place
+IN_PLACE = 0.45  # of the parts make a copy; in real results that are none, at most 0.35 are
 INNER = 0.6  # the radius within which no frame reaches
 BUSY = 0.3  # of the pixels of a picture that is not flat artwork have contrast
 
@@ -48,12 +49,17 @@ def likeness(picture: Profile, reference: Profile) -> float:
 
     Flat artwork is judged by its edges alone: all icons of a set have a ground, a frame and a sign in the same places.
     """
-    cosines = picture.patches.parts @ reference.patches.parts.T
+    cosines = _centred(picture) @ _centred(reference).T
     tried = _overlapping(placings(picture, reference, cosines))
     edges = _edges_agreeing(picture.square, reference.square, tried)
     if _busy_share(picture.square) < BUSY:
         return edges
-    return max(edges, _parts_in_place(picture, reference, cosines, tried.to(cosines)) ** 0.5)
+    return max(edges, THRESHOLD * (_parts_in_place(picture, reference, cosines, tried.to(cosines)) / IN_PLACE) ** 0.5)
+
+
+def _centred(profile: Profile) -> Tensor:
+    """Its parts without their mean, which some models spread over all the patches of a picture."""
+    return F.normalize(profile.patches.parts - profile.patches.parts.mean(0), dim=1)
 
 
 def _parts_in_place(picture: Profile, reference: Profile, cosines: Tensor, placings: Tensor) -> float:
@@ -61,8 +67,8 @@ def _parts_in_place(picture: Profile, reference: Profile, cosines: Tensor, placi
 
     A frame alone is no copy, so the inner part must have half that share.
     """
-    own = picture.patches.parts @ picture.patches.parts.T
-    elsewhere = own.masked_fill(torch.cdist(picture.places, picture.places, torch.inf) < NEAR, -1).amax(1)
+    own = (parts := _centred(picture)) @ parts.T
+    elsewhere = own.masked_fill((picture.places[:, None] - picture.places).abs().amax(-1) < 2 * NEAR, -1).amax(1)
     targets = placings[:, :1] * picture.places + placings[:, 1:]
     nearest = cosines.max(1)
     in_place = ((targets - reference.places[nearest.indices]).abs() < NEAR).all(-1) & (nearest.values > elsewhere)
@@ -82,6 +88,7 @@ def _busy_share(square: Tensor) -> float:
 
 
 def _edges_agreeing(picture: Tensor, reference: Tensor, placings: Tensor) -> float:
+    """Patches are coarse, so the best placing is first mended by where its blocks really match."""
     rough = _matched(picture, reference, placings, SEARCH)
     best = int(rough.likeness.argmax())
     mended = fitted(rough.here[best], rough.there[best], rough.weight[best] * rough.correlation[best].relu() ** 4)

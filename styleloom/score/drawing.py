@@ -44,8 +44,8 @@ def draw(sections: Sequence[Section], columns: int) -> Tensor:
     texts: list[tuple[int, int, str, str]] = []
     tiles: list[tuple[Image.Image, tuple[int, int]]] = []
     for section in sections:
-        for line in _lines(section.title, INK, width - 2 * GAP) + _lines(section.warnings, WARNING, width - 2 * GAP):
-            texts.append((GAP, top, *line))
+        for heading in _lines(section.title, INK, width - 2 * GAP) + _lines(section.warnings, WARNING, width - 2 * GAP):
+            texts.append((GAP, top, *heading))
             top += LINE
         for start in range(0, len(section.cells), columns):
             row = section.cells[start : start + columns]

@@ -17,7 +17,7 @@ from .presence import Embedding, Patches, Scale
 
 SIDE = 224
 BATCH = 16
-MARK_DEPTHS, PART_DEPTHS = (1 / 6, 1 / 3), (1 / 2, 2 / 3)  # as shares of the model's layers
+MARK_DEPTHS, PART_DEPTHS = (1 / 6, 1 / 3), (1 / 3, 1 / 2)  # as shares of the model's layers
 
 
 class Dino(torch.nn.Module):

@@ -73,7 +73,8 @@ class Report:
     @staticmethod
     def from_json(text: str) -> "Report":
         figures = {name: value for name, value in json.loads(text).items() if name != "model"}
-        return Report(**figures | {"pictures": [PictureScore(**one) for one in figures["pictures"]]})
+        figures["pictures"] = [PictureScore(**one) for one in figures["pictures"]]
+        return Report(**figures)
 
 
 def report(readings: Sequence[Reading], wanted: Wanted, labels: Labels, unstyled: Tensor | None = None) -> Report:
@@ -104,7 +105,9 @@ def report(readings: Sequence[Reading], wanted: Wanted, labels: Labels, unstyled
     ]
     mix, target = mixes.mean(0), wanted.weights @ wanted.cls
     noticeable = wanted.visible & (wanted.shares >= min(NOTICEABLE, 0.5 / max(int(asked.sum()), 1)))
-    missing = noticeable & (arrival(presences.mean(0)) < FOUND)
+    # The references may take turns from picture to picture, which leaves each one's mean presence low.
+    found_mix = (mixes * torch.stack([arrival(one) >= FOUND for one in presences])).mean(0)
+    missing = noticeable & (arrival(presences.mean(0)) < FOUND) & (found_mix < FOUND * wanted.shares)
     return Report(
         wms=float(wms.mean()),
         best_possible=float(target.norm()),
@@ -117,6 +120,12 @@ def report(readings: Sequence[Reading], wanted: Wanted, labels: Labels, unstyled
         mix=mix.tolist(),
         mix_error=float((wanted.shares - mix).relu().sum()),
         missing=(missing.nonzero()[:, 0] + 1).tolist(),
-        reroll=labels.numbering.rerolling(one.number for one in scores if one.copy_of or one.no_style),
+        reroll=labels.numbering.rerolling(_worth_redoing(scores)),
         pictures=scores,
     )
+
+
+def _worth_redoing(scores: Sequence[PictureScore]) -> list[int]:
+    """If no picture has the style, the settings are at fault and other noise would not help."""
+    style_can_come = any(not (one.no_style or one.copy_of) for one in scores)
+    return [one.number for one in scores if one.copy_of or (one.no_style and style_can_come)]

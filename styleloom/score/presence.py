@@ -60,18 +60,19 @@ class Scale:
 
     def __init__(self, backdrop: list[Patches]) -> None:
         self._marks = torch.std_mean(torch.cat([one.marks for one in backdrop]), 0)
-        self._parts = torch.std_mean(torch.cat([one.parts for one in backdrop]), 0)
+        parts = torch.stack([one.parts for one in backdrop])
+        self._parts = parts.std((0, 1)), parts.mean(0)  # a mean for each place, or patches would match by place alone
         self._yardsticks = _unit(torch.stack([one.marks for one in backdrop[:YARDSTICKS]]), *self._marks)
 
     def profile(self, picture: Embedding, kept: Tensor | None = None) -> Profile:
         """`kept`, [patches] of bool, are those that count."""
         patches = picture.patches
         chosen = slice(None) if kept is None else kept.to(patches.marks.device)
-        marks, parts = _unit(patches.marks[chosen], *self._marks), _unit(patches.parts[chosen], *self._parts)
+        marks, parts = _unit(patches.marks[chosen], *self._marks), _unit(patches.parts, *self._parts)[chosen]
         where = places(len(patches.marks)).to(marks.device)[chosen]
         gaps = torch.cdist(where, where)
         nearby = gaps < gaps.kthvalue(math.ceil(NEARBY * len(gaps)), 1, keepdim=True).values
-        chance = (self._yardsticks.to(marks.device) @ marks.T).amax(1).mean()
+        chance = (self._yardsticks @ marks.T).amax(1).mean()
         unity = (marks @ marks.T).masked_fill(nearby, -1).amax(1).mean()
         return Profile(picture.square.clone(), Patches(marks, parts), where, float(chance), float(unity))
 
@@ -105,7 +106,7 @@ def following(closeness: Tensor, arrived: Tensor) -> Tensor:
 
 
 def _unit(tokens: Tensor, std: Tensor, mean: Tensor) -> Tensor:
-    return F.normalize((tokens - mean.to(tokens.device)) / std.to(tokens.device).clamp_min(1e-6), dim=-1)
+    return F.normalize((tokens - mean) / std.clamp_min(1e-6), dim=-1)
 
 
 @cache

@@ -11,7 +11,7 @@ from .controls import CONTROLS, Value
 from .recipes import AUTO, PRESET_NAMES, UNET_PRESETS, Presets, Recipe
 
 # The inputs of Apply that settings can hold too, and how the two combine.
-DIALS: dict[str, Callable[[Any, Any], float]] = {"strength": mul, "colour": mul, "start": max, "end": min}
+DIALS: dict[str, Callable[[Any, Any], Any]] = {"strength": mul, "colour": mul, "start": max, "end": min}
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Effect:
     restyle: Restyle | None = None
 
     @staticmethod
-    def of(settings: Settings, **dials: float) -> "Effect":
+    def of(settings: Settings, **dials: Any) -> "Effect":
         """With the `dials` of a node, and those that the `settings` hold."""
         effect = Effect(settings, **dials)
         held = {name: DIALS[name](getattr(effect, name), value) for name, value in settings.changes if name in DIALS}
