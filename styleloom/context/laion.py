@@ -48,9 +48,7 @@ def load_checkpoint(path: Path) -> tuple[Any, Any]:
     network = ClapModel(config)
     missing = set(network.load_state_dict(weights, strict=False).missing_keys) & set(dict(network.named_parameters()))
     if missing:
-        raise ValueError(
-            f"`model` {path.name} lacks {len(missing)} weights, such as {min(missing)}. Download it again."
-        )
+        raise ValueError(f"`model` {path.name} lacks {len(missing)} weights, such as {min(missing)}. Replace the file.")
     return network, ClapFeatureExtractor(frequency_min=50, truncation="rand_trunc")
 
 

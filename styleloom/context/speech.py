@@ -78,7 +78,10 @@ class Transcriber(torch.nn.Module):
         self.network = Whisper(ModelDimensions(**{ours: config[theirs] for ours, theirs in DIMENSIONS.items()}))
         self.network.alignment_heads = None  # sparse, which not every device takes, and only for word timings
         names = re.compile("|".join(map(re.escape, RENAMES)))
-        weights = load_file(folder / "model.safetensors")
+        if (file := folder / "model.safetensors").is_file():
+            weights = load_file(file)
+        else:
+            weights = torch.load(folder / "pytorch_model.bin", map_location="cpu", weights_only=True)
         weights.pop("proj_out.weight", None)  # tied to the token embedding
         self.network.load_state_dict({names.sub(lambda m: RENAMES[m[0]], name): x for name, x in weights.items()})
 

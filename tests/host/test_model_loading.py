@@ -1,7 +1,11 @@
 """The one loader of helper models, and what a stranger's workflow cannot make it do."""
 
+import gc
 import json
+import re
 import shutil
+import weakref
+from io import BytesIO
 
 import comfy.model_management
 import comfy.utils
@@ -9,12 +13,16 @@ import folder_paths
 import huggingface_hub
 import pytest
 import torch
+import transformers
 
 from devtools import small_models
 from devtools.bootstrap import MODELS
+from devtools.hub import Hub
 from pack.styleloom.context.music import Tagger
+from pack.styleloom.context.speech import Transcriber
 from pack.styleloom.context.tone import ToneReader
 from pack.styleloom.host.helpers import model_files, models
+from pack.styleloom.host.helpers.download import DownloadError, RefusedError
 from pack.styleloom.score.embed import Dino
 
 
@@ -34,24 +42,114 @@ def test_a_model_downloads_once_with_progress_and_then_needs_no_network(folder, 
     first = models.load(Dino, " https://huggingface.co/facebook/dinov2-small/")
     assert progress
     assert {file.suffix for file in (folder / "facebook" / "dinov2-small").iterdir()} == {".json", ".safetensors"}
-    assert any(loaded.model.model is first for loaded in comfy.model_management.current_loaded_models if loaded.model)
-    monkeypatch.setattr(huggingface_hub, "snapshot_download", None)
+    assert any(
+        first in loaded.model.model.children()
+        for loaded in comfy.model_management.current_loaded_models
+        if loaded.model
+    )
+    monkeypatch.setattr(huggingface_hub, "HfApi", None)
     assert models.load(Dino, "facebook/dinov2-small") is first
     models._loaded.clear()
     assert models.load(Dino, "facebook\\dinov2-small") is not first
 
 
-def test_a_failed_download_says_where_to_put_the_files_and_leaves_no_half_model(folder, monkeypatch):
-    def breaks_off(name, local_dir, allow_patterns, **_):
-        if "config.json" not in allow_patterns:
-            raise ConnectionError("reset")
-        shutil.copytree(MODELS / small_models.vit_8(), local_dir, ignore=shutil.ignore_patterns("*.safetensors"))
+@pytest.fixture
+def hub(folder, monkeypatch):
+    """A hub on loopback that has a small DINO as `some/dino`."""
+    files = {file.name: file.read_bytes() for file in (MODELS / small_models.vit_8()).iterdir()}
+    with Hub({"some/dino": files}) as service:
+        monkeypatch.setattr(huggingface_hub.constants, "ENDPOINT", service.url)
+        monkeypatch.setattr(
+            huggingface_hub.constants,
+            "HUGGINGFACE_CO_URL_TEMPLATE",
+            service.url + "/{repo_id}/resolve/{revision}/{filename}",
+        )
+        monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(folder.parent / "cache"))
+        monkeypatch.setattr("time.sleep", lambda _: None)  # the hub's client pauses between its own tries
+        yield service
 
-    monkeypatch.setattr(huggingface_hub, "snapshot_download", breaks_off)
-    with pytest.raises(RuntimeError, match=r"Could not download some/dino.*by hand") as error:
-        models.load(Dino, "some/dino")
-    assert str(folder / "some" / "dino") in str(error.value)
+
+def embedding(name):
+    return next(models.load(Dino, name)(torch.ones(1, 8, 8, 3))).cls
+
+
+def check_a_retry_works(hub):
     assert model_files.find("some/dino") is None
+    hub.faults.clear()
+    found = embedding("some/dino")
+    shutil.copytree(MODELS / small_models.vit_8(), model_files.find("some/dino").parent / "original")
+    assert torch.equal(found, embedding("some/original"))
+
+
+@pytest.mark.parametrize(
+    ("route", "fault"), [("api", 503), ("config.json", 500), ("model.safetensors", "cut"), ("model.safetensors", 503)]
+)
+def test_a_failed_download_leaves_no_half_model_and_is_retried(hub, folder, route, fault):
+    hub.faults[route] = fault
+    with pytest.raises(DownloadError, match=r"Could not download some/dino.*by hand.*pytorch_model\.bin") as error:
+        models.load(Dino, "some/dino")
+    assert not isinstance(error.value, RefusedError)
+    assert str(folder / "some" / "dino") in str(error.value)
+    check_a_retry_works(hub)
+
+
+@pytest.mark.parametrize("route", ["api", "config.json", "model.safetensors"])
+@pytest.mark.parametrize("status", [401, 403, 404])
+def test_a_refusal_is_told_from_a_failure(hub, route, status):
+    hub.faults[route] = status
+    with pytest.raises(RefusedError, match=f"refused some/dino .{status}"):
+        models.load(Dino, "some/dino")
+
+
+def test_a_web_page_in_place_of_a_file_is_named_and_not_kept(hub):
+    hub.faults["config.json"] = "page"
+    with pytest.raises(ValueError, match=r"config\.json that is not JSON.*Queue again"):
+        models.load(Dino, "some/dino")
+    check_a_retry_works(hub)
+
+
+def test_a_download_cancelled_within_the_weights_is_retried(hub):
+    hub.faults["model.safetensors"] = comfy.model_management.interrupt_current_processing
+    with pytest.raises(comfy.model_management.InterruptProcessingException):
+        models.load(Dino, "some/dino")
+    comfy.model_management.interrupt_current_processing(False)
+    check_a_retry_works(hub)
+
+
+@pytest.mark.parametrize("file", ["config.json", "model.safetensors"])
+def test_the_advice_for_a_damaged_model_works(hub, folder, file):
+    models.load(Dino, "some/dino")
+    models._loaded.clear()
+    (broken := folder / "some" / "dino" / file).unlink()  # the loaded model may still map it
+    broken.write_text("<!DOCTYPE html>")
+    with pytest.raises((ValueError, RuntimeError), match="`model` some/dino") as error:
+        models.load(Dino, "some/dino")
+    shutil.rmtree(re.search("delete the folder (.*) and queue again", str(error.value))[1])
+    check_a_retry_works(hub)
+
+
+def test_whisper_from_a_repository_with_only_a_pickle(hub):
+    config = transformers.WhisperConfig(d_model=12, encoder_layers=1, decoder_layers=1)
+    config.encoder_ffn_dim = config.decoder_ffn_dim = 48
+    network = transformers.WhisperForConditionalGeneration(config)
+    torch.save(network.state_dict(), pickled := BytesIO())
+    hub.repositories["some/whisper"] = {
+        "config.json": config.to_json_string(False).encode(),
+        "pytorch_model.bin": pickled.getvalue(),
+    }
+    loaded = models.load(Transcriber, "some/whisper").network
+    assert torch.equal(loaded.decoder.blocks[0].mlp[0].weight, network.model.decoder.layers[0].fc1.weight)
+
+
+def test_unloading_models_frees_a_helper_and_it_comes_back(folder):
+    shutil.copytree(MODELS / small_models.vit_8(), folder / "local")
+    before, held = embedding("local"), weakref.ref(models.load(Dino, "local").network)
+    gc.collect()
+    assert held() is models.load(Dino, "local").network
+    comfy.model_management.unload_all_models()
+    gc.collect()
+    assert held() is None
+    assert torch.equal(embedding("local"), before)
 
 
 def test_downloads_and_inference_can_be_cancelled(folder):
@@ -95,7 +193,7 @@ def test_pickles_cannot_run_code(folder):
     shutil.copytree(MODELS / small_models.vit_8(), folder / "pickled", ignore=shutil.ignore_patterns("*.safetensors"))
     torch.save({"weight": Payload()}, folder / "pickled" / "pytorch_model.bin")
     torch.save({"state_dict": Payload()}, folder / "music.pt")
-    with pytest.raises(RuntimeError, match=r"`model` pickled .* cannot be loaded"):
+    with pytest.raises(RuntimeError, match=r"`model` pickled cannot be loaded"):
         models.load(Dino, "pickled")
     with pytest.raises(ValueError, match="holds more than weights"):
         models.load(Tagger, "music.pt")

@@ -7,6 +7,7 @@ from typing import Any
 
 import comfy.model_management
 import comfy.model_patcher
+import comfy.patcher_extension
 import torch
 
 from . import model_files
@@ -16,21 +17,33 @@ ROBERTA = "FacebookAI/roberta-base"
 # Settings with which a config.json could make transformers fetch code or read another file.
 UNSAFE_SETTINGS = ("auto_map", "custom_pipelines", "transformers_weights", "quantization_config")
 
-# The latest model of each kind. The host holds its own references weakly.
+# The latest model of each kind, as its name and patcher. The host holds its own references weakly.
 _loaded: dict[type, tuple[str, Any]] = {}
 
 
 def load(kind: Any, name: str) -> Any:
     """The model of this `kind` (a module with `model_types`) and name, on the device and ready to call."""
     name = model_files.clean(name)
-    if kind not in _loaded or _loaded[kind][0] != name:
+    if kind not in _loaded or _loaded[kind][0] != name or not _loaded[kind][1].model:
         _loaded.pop(kind, None)
-        devices = comfy.model_management.get_torch_device(), comfy.model_management.unet_offload_device()
-        _loaded[kind] = name, comfy.model_patcher.ModelPatcher(_build(kind, name), *devices)
+        _loaded[kind] = name, _managed(_build(kind, name))
     patcher = _loaded[kind][1]
     # A partial load would leave behind the layers that are not the host's own.
     comfy.model_management.load_models_gpu([patcher], force_full_load=True)
-    return patcher.model
+    return patcher.model["helper"]
+
+
+def _managed(model: torch.nn.Module) -> Any:
+    """A patcher that lets go of the model when the host unloads it. The host still needs the emptied holder then."""
+    devices = comfy.model_management.get_torch_device(), comfy.model_management.unet_offload_device()
+    patcher = comfy.model_patcher.ModelPatcher(torch.nn.ModuleDict({"helper": model}), *devices)
+    patcher.add_callback(comfy.patcher_extension.CallbacksMP.ON_DETACH, _let_go)
+    return patcher
+
+
+def _let_go(patcher: Any, unloaded: bool) -> None:
+    if unloaded:  # the host also detaches a model just before it loads it again
+        patcher.model.clear()
 
 
 def _build(kind: Any, name: str) -> torch.nn.Module:
@@ -44,7 +57,10 @@ def _build(kind: Any, name: str) -> torch.nn.Module:
         except ImportError:
             raise
         except Exception as error:  # each file's reader has errors of its own, and none names the model
-            raise RuntimeError(f"`model` {name} in {folder} cannot be loaded: {error}. Download it again.") from error
+            reason = " ".join(str(error).split())[:300].rstrip(".")
+            raise RuntimeError(
+                f"`model` {name} cannot be loaded: {reason}. {model_files.remedy(name, folder)}"
+            ) from error
     for layers in (module for module in model.modules() if isinstance(module, torch.nn.ModuleList)):
         if len(layers):
             layers[0].register_forward_pre_hook(_check_cancelled)
