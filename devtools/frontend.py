@@ -1,5 +1,6 @@
 """The real frontend in headless Chromium."""
 
+import base64
 import os
 import shutil
 import sys
@@ -21,6 +22,11 @@ FIT = """() => {
     app.canvas.ds.offset = [80 / app.canvas.ds.scale, 200 / app.canvas.ds.scale];
     app.canvas.draw(true, true);
 }"""
+DROP = """async (content) => {
+    const bytes = Uint8Array.from(atob(content), (character) => character.charCodeAt(0));
+    await app.handleFile(new File([bytes], "dropped.png", { type: "image/png" }));
+}"""
+PANELS_MS = 500  # within which the panels are drawn again
 
 
 def chromium() -> str | None:
@@ -32,22 +38,36 @@ class Frontend:
     page: Page
     server: Server
     errors: list[str] = field(default_factory=list)
+    last_job: str = ""
 
     def load(self, workflow: dict[str, Any]) -> None:
         self.page.evaluate("async (workflow) => { await app.loadGraphData(workflow) }", workflow)
+
+    def drop(self, saved: dict[str, str]) -> None:
+        """Drops a picture that a job saved on the canvas."""
+        self.page.evaluate(DROP, base64.b64encode(self.server.call("GET", "/view", params=saved).content).decode())
+
+    def panels(self) -> list[str]:
+        self.page.wait_for_timeout(PANELS_MS)
+        return self.page.locator(".styleloom-result").all_text_contents()
 
     def prompt(self) -> dict[str, Any]:
         """The graph on the canvas, as the Run button would send it."""
         return self.page.evaluate("async () => (await app.graphToPrompt()).output")
 
-    def run(self) -> dict[str, Any]:
+    def queue(self) -> dict[str, Any]:
+        """Presses Run, and gives the server's reply."""
         with self.page.expect_response(
             lambda reply: reply.url.endswith("/prompt") and reply.request.method == "POST"
         ) as sent:
             self.page.evaluate("async () => { await app.queuePrompt(0) }")
-        queued = sent.value.json()
+        return sent.value.json()
+
+    def run(self) -> dict[str, Any]:
+        queued = self.queue()
         assert not queued["node_errors"] and "error" not in queued, queued
-        outputs = self.server.wait(queued["prompt_id"])
+        self.last_job = queued["prompt_id"]
+        outputs = self.server.wait(self.last_job)
         self.page.wait_for_function("(nodes) => nodes.every((node) => node in app.nodeOutputs)", arg=list(outputs))
         return outputs
 

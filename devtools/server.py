@@ -60,6 +60,10 @@ class Server:
                 raise JobError(details.get("exception_message", "interrupted"))
         return history[job]["outputs"]
 
+    def cached(self, job: str) -> list[str]:
+        """The nodes that a finished job did not have to run."""
+        return dict(self.call("GET", f"/history/{job}").json()[job]["status"]["messages"])["execution_cached"]["nodes"]
+
     def run(self, graph: dict[str, Any]) -> dict[str, Any]:
         return self.wait(self.queue(graph))
 

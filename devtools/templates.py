@@ -10,6 +10,8 @@ from typing import Any
 
 from PIL import Image
 
+from pack.styleloom.host.queueing import PLACEHOLDERS
+
 from .bootstrap import ROOT, WORK
 
 FOLDER = ROOT / "workflows"
@@ -102,12 +104,13 @@ def poster_pipeline() -> Graph:
     graph, model = _start(
         "## The poster's pipeline\n\nA photo, a voice memo, a track and the weather become one prompt. Two references "
         "are blended by SLERP and shared with the `paper` preset, and WMS-DINO scores the result.\n\nChoose the five "
-        "files and a place. Bypass any source you lack. The helper models download on first use.\n\n"
+        "files and a place. Bypass any source you lack; a recording that you do not choose is left out. The helper "
+        "models download on first use.\n\n"
         "Weather data by [Open-Meteo.com](https://open-meteo.com/)."
     )
     photo = graph.add("Sources", "LoadImage", "Photo", image="example.png")
-    memo = graph.add("Sources", "LoadAudio", "Voice memo", audio="memo.wav")
-    track = graph.add("Sources", "LoadAudio", "Track", audio="track.mp3")
+    memo = graph.add("Sources", "LoadAudio", "Voice memo", audio=PLACEHOLDERS[0])
+    track = graph.add("Sources", "LoadAudio", "Track", audio=PLACEHOLDERS[1])
     words = {
         "weather": graph.add("Sources", "StyleloomWeather")[0],
         "caption": graph.add("Words", "StyleloomCaption", image=photo[0])[0],
@@ -117,6 +120,11 @@ def poster_pipeline() -> Graph:
     }
     prompt = graph.add("Prompt", "StyleloomComposePrompt", style="medieval painting and cubism painting", **words)
     blend = graph.add("Weights", "StyleloomBlend", references=_references(graph, [0.5, 0.5]), vae=model[2])[0]
+    for number, reference in enumerate(graph.of_kind("StyleloomReference"), 1):  # `paper` inverts under a caption
+        caption = graph.add(
+            "Reference pictures", "StyleloomCaption", f"Caption {number}", image=reference.inputs["image"]
+        )
+        reference.inputs["caption"] = caption[0]
     styled, (prompts, inputs) = _apply(graph, model, blend, preset="paper"), _prompts(graph, model, prompt[0])
     poster = {"steps": 50, "cfg": 10.0, "sampler_name": "ddim", "scheduler": "ddim_uniform"}
     _score(graph, _sample(graph, model, styled, inputs | poster), blend, prompts)

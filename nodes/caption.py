@@ -5,6 +5,8 @@ from ..styleloom.context.caption import Captioner
 from ..styleloom.host.helpers import models
 from . import sockets
 
+BLIP = "Salesforce/blip-image-captioning-large"
+
 
 class StyleloomCaption(io.ComfyNode):
     @classmethod
@@ -15,14 +17,16 @@ class StyleloomCaption(io.ComfyNode):
             category=sockets.CATEGORY,
             description="Says what a picture shows, without naming its medium.",
             inputs=[
-                io.Image.Input("image", tooltip="One picture or a batch."),
-                sockets.model_input("Salesforce/blip-image-captioning-large", "A BLIP captioning model"),
+                io.Image.Input("image", optional=True, tooltip="One picture or a batch. With none there are no words."),
+                sockets.model_input(BLIP, "A BLIP captioning model", optional=True),
             ],
             outputs=[io.String.Output(display_name="caption", tooltip="A line for each picture.")],
             is_output_node=True,
         )
 
     @classmethod
-    def execute(cls, image: Tensor, model: str) -> io.NodeOutput:
+    def execute(cls, image: Tensor | None = None, model: str = BLIP) -> io.NodeOutput:
+        if image is None:
+            return sockets.shown("", text="No picture came, so there are no words.")
         captions = "\n".join(models.load(Captioner, model)(image))
         return sockets.shown(captions, text=captions)

@@ -1,10 +1,10 @@
-import uuid
 from typing import Any
 
 from comfy_api.latest import io
 
-from ..styleloom.context.compose import Source, compose
+from ..styleloom.context.compose import Omission, Source, compose
 from ..styleloom.context.summary import Summariser
+from ..styleloom.host import notes
 from ..styleloom.host.helpers import models
 from ..styleloom.host.sets import text
 from ..styleloom.prompts import lines_of
@@ -12,15 +12,16 @@ from . import sockets
 
 CONTEXT = {
     "caption": "What a photo shows.",
-    "speech": "What was said.",
+    "speech": "What was said. Only what can be drawn is taken from it.",
     "music": "Words for a track.",
     "tone": "Words for a tone of voice.",
-    "weather": "Words for the weather.",
+    "weather": "Words for the weather. It overrules the light and sky of caption, music and tone.",
 }
 SOURCES = ("subject", *CONTEXT, "style")
 METADATA_KEY = "styleloom_prompt"
 TOKEN_BUDGET = 75
 SUMMARY_MODEL = "google-t5/t5-small"
+SHOWN_OMISSIONS, SHOWN_CHARACTERS = 12, 300
 
 
 class StyleloomComposePrompt(io.ComfyNode):
@@ -50,7 +51,8 @@ class StyleloomComposePrompt(io.ComfyNode):
                     min=4,
                     max=2048,
                     optional=True,
-                    tooltip="In CLIP tokens; 75 is one chunk. The least important source is trimmed first.",
+                    tooltip="In CLIP tokens; 75 is one chunk. Subject and style come first, "
+                    "and the other sources share the rest.",
                 ),
                 *(
                     io.Float.Input(
@@ -60,7 +62,7 @@ class StyleloomComposePrompt(io.ComfyNode):
                         max=2.0,
                         step=0.05,
                         optional=True,
-                        tooltip=f"The prompt weight of {name}. Higher is also trimmed later; 0 leaves it out.",
+                        tooltip=f"The prompt weight of {name}. Higher also gives it more room; 0 leaves it out.",
                     )
                     for name in SOURCES
                 ),
@@ -80,8 +82,7 @@ class StyleloomComposePrompt(io.ComfyNode):
 
     @classmethod
     def fingerprint_inputs(cls, **_: Any) -> str:
-        """Runs in every job: a cached node could not write its prompt into that job's metadata."""
-        return uuid.uuid4().hex
+        return notes.fingerprint()
 
     @classmethod
     def execute(
@@ -95,10 +96,19 @@ class StyleloomComposePrompt(io.ComfyNode):
         ):
             context = [Source("caption", models.load(Summariser, model)(". ".join(said) + "."))]
         subjects = [Source("subject", line, subject.emphasis) for line in lines_of(subject.text, "subject") or [""]]
-        prompt = "\n".join(compose([one, *context, style], token_budget, text.count_tokens) for one in subjects)
-        # Save Image writes both of these into the PNG. Jobs from the API have only the first.
-        if cls.hidden and cls.hidden.prompt and cls.hidden.unique_id in cls.hidden.prompt:
-            cls.hidden.prompt[cls.hidden.unique_id].setdefault("_meta", {})[METADATA_KEY] = prompt
-        if cls.hidden and cls.hidden.extra_pnginfo is not None:
-            cls.hidden.extra_pnginfo.setdefault(METADATA_KEY, {})[cls.hidden.unique_id] = prompt
-        return sockets.shown(prompt, text=prompt)
+        composed = compose(subjects, [*context, style], token_budget, text.count_tokens)
+        notes.add(cls.hidden, prompt := "\n".join(composed.prompts))
+        left_out = list(map(_described, composed.omissions[:SHOWN_OMISSIONS]))
+        return io.NodeOutput(prompt, ui={"text": [prompt], "left_out": left_out})
+
+
+def _described(omission: Omission) -> str:
+    shown = omission.text[:SHOWN_CHARACTERS] + "\u2026" * (len(omission.text) > SHOWN_CHARACTERS)
+    return f"Left out of {omission.source} ({omission.reason}): {shown}"
+
+
+def _write(metadata: notes.Metadata, prompts: list[str]) -> None:
+    metadata.set_meta(METADATA_KEY, "\n".join(prompts))
+
+
+notes.WRITERS[StyleloomComposePrompt.__name__] = _write

@@ -1,4 +1,5 @@
 import json
+from collections.abc import Iterable
 from typing import Any
 
 from comfy_api.latest import io
@@ -7,12 +8,21 @@ from ..styleloom.context.audio import MAX_HOURS, Audio
 from ..styleloom.context.music import Tagger
 from ..styleloom.context.music_labels import DEFAULTS, parse_labels
 from ..styleloom.context.speech import Transcriber
-from ..styleloom.context.tone import ToneReader, mood_words
+from ..styleloom.context.tone import ToneReader, mood_of
 from ..styleloom.host.helpers import models
 from . import sockets
 
-AUDIO_TOOLTIP = f"Any sample rate, mono or stereo, up to {MAX_HOURS} hours."
-SILENCE = "(silence)"
+WHISPER, CLAP, WAV2VEC = "openai/whisper-small", "laion/larger_clap_general", "superb/wav2vec2-base-superb-er"
+NO_AUDIO = "No audio came, so there are no words."
+NO_SPEECH = "No speech was heard."
+SILENCE = "The recording is silent."
+Recording = dict[str, Any] | None
+
+
+def _audio_input() -> Any:
+    """Optional, so that its source can be bypassed. The inputs after it must be too, or they would move before it."""
+    tooltip = f"Any sample rate, mono or stereo, up to {MAX_HOURS} hours. With none there are no words."
+    return io.Audio.Input("audio", optional=True, tooltip=tooltip)
 
 
 def _audio(audio: dict[str, Any]) -> Audio:
@@ -23,8 +33,8 @@ def _scored_outputs() -> list[Any]:
     return [io.String.Output(display_name="words"), io.String.Output(display_name="scores", tooltip="As JSON.")]
 
 
-def _likeliest(scores: dict[str, float]) -> str:
-    return ", ".join(f"{name} {score:.0%}" for name, score in list(scores.items())[:3])
+def _likeliest(scores: Iterable[tuple[str, float]]) -> str:
+    return ", ".join(f"{name} {score:.0%}" for name, score in list(scores)[:3])
 
 
 class StyleloomTranscribe(io.ComfyNode):
@@ -36,13 +46,19 @@ class StyleloomTranscribe(io.ComfyNode):
             category=sockets.CATEGORY,
             description="Writes down what is said. Silence and instrumental music give empty text.",
             inputs=[
-                io.Audio.Input("audio", tooltip=AUDIO_TOOLTIP),
-                sockets.model_input("openai/whisper-small", "A Whisper model of any size"),
+                _audio_input(),
+                sockets.model_input(WHISPER, "A Whisper model of any size", optional=True),
                 io.String.Input(
-                    "language", default="auto", tooltip="auto, a code such as de, or a name such as German."
+                    "language",
+                    default="auto",
+                    optional=True,
+                    tooltip="auto, a code such as de, or a name such as German.",
                 ),
                 io.Boolean.Input(
-                    "translate", default=True, tooltip="Give English, which image models understand best."
+                    "translate",
+                    default=True,
+                    optional=True,
+                    tooltip="Give English, which image models understand best.",
                 ),
             ],
             outputs=[io.String.Output(display_name="text"), io.String.Output(display_name="language")],
@@ -50,10 +66,14 @@ class StyleloomTranscribe(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, audio: dict[str, Any], model: str, language: str, translate: bool) -> io.NodeOutput:
+    def execute(
+        cls, audio: Recording = None, model: str = WHISPER, language: str = "auto", translate: bool = True
+    ) -> io.NodeOutput:
+        if audio is None:
+            return sockets.shown("", "", text=NO_AUDIO)
         recording = _audio(audio)
         text, spoken = models.load(Transcriber, model)(recording, language, translate)
-        return sockets.shown(text, spoken, text=text)
+        return sockets.shown(text, spoken, text=text or NO_SPEECH)
 
 
 class StyleloomMusicTags(io.ComfyNode):
@@ -65,13 +85,14 @@ class StyleloomMusicTags(io.ComfyNode):
             category=sockets.CATEGORY,
             description="Picks a track's genre, mood and instrument, and gives words one can draw for each.",
             inputs=[
-                io.Audio.Input("audio", tooltip=AUDIO_TOOLTIP),
-                sockets.model_input("laion/larger_clap_general", "A CLAP model, or a laion-clap .pt file"),
+                _audio_input(),
+                sockets.model_input(CLAP, "A CLAP model, or a laion-clap .pt file", optional=True),
                 *(
                     io.String.Input(
                         group,
                         multiline=True,
                         default=labels,
+                        optional=True,
                         tooltip="One 'label: words to draw' on each line. Empty skips this group.",
                     )
                     for group, labels in DEFAULTS.items()
@@ -82,12 +103,14 @@ class StyleloomMusicTags(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, audio: dict[str, Any], model: str, **groups: str) -> io.NodeOutput:
-        recording, labels = _audio(audio), parse_labels({group: groups[group] for group in DEFAULTS})
+    def execute(cls, audio: Recording = None, model: str = CLAP, **groups: str) -> io.NodeOutput:
+        if audio is None:
+            return sockets.shown("", "{}", text=NO_AUDIO)
+        recording, labels = _audio(audio), parse_labels(DEFAULTS | groups)
         ranked = models.load(Tagger, model)(recording, labels)
         words = ", ".join(entries[0][0].words for entries in ranked.values())
         scores = {group: {label.name: score for label, score in entries} for group, entries in ranked.items()}
-        lines = [words or SILENCE, *(f"{group}: {_likeliest(found)}" for group, found in scores.items())]
+        lines = [words or SILENCE, *(f"{group}: {_likeliest(found.items())}" for group, found in scores.items())]
         return sockets.shown(words, json.dumps(scores, allow_nan=False), text="\n".join(lines))
 
 
@@ -100,17 +123,20 @@ class StyleloomVoiceTone(io.ComfyNode):
             category=sockets.CATEGORY,
             description="Turns a speaker's emotion into mood words.",
             inputs=[
-                io.Audio.Input("audio", tooltip=AUDIO_TOOLTIP),
-                sockets.model_input("superb/wav2vec2-base-superb-er", "A wav2vec2, HuBERT or WavLM emotion classifier"),
+                _audio_input(),
+                sockets.model_input(WAV2VEC, "A wav2vec2, HuBERT or WavLM emotion classifier", optional=True),
             ],
             outputs=_scored_outputs(),
             is_output_node=True,
         )
 
     @classmethod
-    def execute(cls, audio: dict[str, Any], model: str) -> io.NodeOutput:
+    def execute(cls, audio: Recording = None, model: str = WAV2VEC) -> io.NodeOutput:
+        if audio is None:
+            return sockets.shown("", "{}", text=NO_AUDIO)
         recording = _audio(audio)
         scores = models.load(ToneReader, model)(recording)
-        words = mood_words(next(iter(scores), ""))
-        text = f"{words}\n{_likeliest(scores)}" if scores else SILENCE
+        words = mood_of(next(iter(scores), ""))[1]
+        named = ((mood_of(label)[0], score) for label, score in scores.items())
+        text = f"{words}\n{_likeliest(named)}" if scores else SILENCE
         return sockets.shown(words, json.dumps(scores, allow_nan=False), text=text)

@@ -9,6 +9,7 @@ os.environ["STYLELOOM_CPU"] = "1"  # the tolerances in these tests are those of 
 sys.path.append(str(Path(__file__).parents[1]))
 
 from devtools import rehearsal, session, studio  # noqa: F401 (`session` starts ComfyUI and loads the pack as `pack`)
+from devtools.frontend import chromium
 from devtools.open_meteo import OpenMeteo
 from devtools.server import serve
 
@@ -22,6 +23,7 @@ HELPER_USERS = {
     "test_jobs",
     "test_model_loading",
     "test_prove",
+    "test_sources",
     "test_score",
     "test_sweep",
 }
@@ -33,6 +35,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.path.stem in HELPER_USERS:
             item.add_marker(pytest.mark.xdist_group("helpers"))
+        if item.path.parent.name == "browser" and not chromium() and not os.environ.get("CI"):
+            item.add_marker(pytest.mark.skip(reason="no Chromium on PATH or in CHROMIUM"))
 
 
 @pytest.fixture(scope="session")

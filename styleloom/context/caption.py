@@ -8,21 +8,29 @@ import torch
 from torch import Tensor
 
 from .. import pixels
+from .phrases import PREPOSITIONS
 
 BATCH = 8
 LEAD = "a picture of"  # with this start BLIP leaves out its made-up words ("arafed")
 
 _MADE_UP = re.compile(r"\b(?:araf|araff|arafi)\w*\b\s*")
-# The medium would fight the style.
+_MEDIUM = (
+    "painting|picture|photo|photograph|image|drawing|illustration|cartoon|sketch|rendering|render|watercolou?r|"
+    "engraving|etching|woodcut|print"
+)
+# A word that qualifies the medium, and does not start a scene such as "a man taking a picture of".
+_QUALIFIER = (
+    rf"(?!(?:an?|the|and|of|{PREPOSITIONS}|\w+(?<!stunn)(?<!color)ing)\b)[\w-]+ |(?:{_MEDIUM}) |(?<=black )and "
+)
+# Only at the start, where it names the picture's own medium, which would fight the style.
 _FRAMING = re.compile(
-    r"\b(?:there (?:is|are)|(?:this|it) is|(?:an? )?(?:(?:black and white|oil|digital|old|close[ -]*up|blurry) )*"
-    r"(?:painting|picture|photo|photograph|image|drawing|illustration|cartoon|sketch|rendering) of)\b\s*"
+    rf"^(?:(?:there (?:is|are)|this is|it is) |(?:an? |the )?(?:{_QUALIFIER}){{0,5}}(?:{_MEDIUM}) of )+"
 )
 
 
 def tidy(caption: str) -> str:
-    words = " ".join(_FRAMING.sub("", _MADE_UP.sub("", caption.lower())).split())
-    return re.sub(r" ?([-']) ?", r"\1", words).strip(" .,")
+    words = re.sub(r" ?([-']) ?", r"\1", " ".join(_MADE_UP.sub("", caption.lower()).split()))
+    return _FRAMING.sub("", words).strip(" .,")
 
 
 class Captioner(torch.nn.Module):

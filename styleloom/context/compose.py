@@ -1,17 +1,42 @@
-"""Several texts as one prompt."""
+"""Several texts as one prompt, in which each has its share of the tokens."""
 
+import difflib
 import re
-import unicodedata
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import accumulate, islice
 
-ORDER = ("subject", "speech", "caption", "weather", "music", "tone", "style")
-IMPORTANCE = ("subject", "style", "speech", "caption", "music", "weather", "tone")
+from . import sky
+from .memo import drawable
+from .phrases import parts, phrases, plain, typed_parts, words
+
 MAX_CHARACTERS = 1_000_000
-# Not the point in "1.5" or the comma in "1,000".
-_PHRASE_END = re.compile(r"[\n;\u3001\u3002]|[,.!?](?!\d)|(?<!\d)[,.!?]")
-_WORD = re.compile(r" ?(?:[\u3040-\u9fff]|[^\s\u3040-\u9fff]{1,40})")  # CJK has no spaces to cut at
+COMPARED_WORDS = 200  # of a source, to show what was left out of it
+Count = Callable[[str], int]
+
+
+@dataclass(frozen=True)
+class Kind:
+    """`share` is its part of the tokens that typed text leaves, or None for typed text.
+
+    `read` gives its phrases, and `under_weather` what is left of one where the weather gives light and sky.
+    """
+
+    share: float | None
+    read: Callable[[str], Iterable[str]] = phrases
+    under_weather: Callable[[str], str] = str
+
+
+# In the order of the prompt.
+KINDS = {
+    "subject": Kind(None),
+    "speech": Kind(6, drawable),
+    "caption": Kind(3, under_weather=sky.out_of_a_scene),
+    "weather": Kind(2),
+    "music": Kind(1.5, under_weather=sky.out_of_a_mood),
+    "tone": Kind(1, under_weather=sky.out_of_a_mood),
+    "style": Kind(None),
+}
 
 
 @dataclass(frozen=True)
@@ -26,45 +51,167 @@ class Source:
                 f"`{self.name}` has {len(self.text)} characters; the limit is {MAX_CHARACTERS}. Shorten it."
             )
 
+    @property
+    def is_typed(self) -> bool:
+        return KINDS[self.name].share is None
 
-def compose(sources: Sequence[Source], budget: int, count: Callable[[str], int]) -> str:
-    """At most `budget` tokens, as `count` counts them. The most important sources are served first."""
-    ranked = sorted(sources, key=lambda s: (s.name != "subject", -s.emphasis, IMPORTANCE.index(s.name)))
-    kept: dict[str, str] = {}
-    said: list[str] = []
-    room = budget + 1  # the last phrase needs no comma
-    for source in (source for source in ranked if source.emphasis > 0):
-        phrases: list[str] = []
-        for phrase in _phrases(source.text):
-            if room <= 1:
-                break
-            if any(_key(phrase) in earlier for earlier in said):
+    @property
+    def share(self) -> float:
+        return (KINDS[self.name].share or 0) * self.emphasis
+
+
+@dataclass(frozen=True)
+class Omission:
+    source: str
+    reason: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Composition:
+    """`omissions` are for the user to see; only the start of a long one is there."""
+
+    prompts: list[str]
+    omissions: list[Omission]
+
+
+def compose(subjects: Sequence[Source], others: Sequence[Source], budget: int, count: Count) -> Composition:
+    """A prompt for each subject, of at most `budget` tokens as `count` counts those of a word."""
+    others = [source for source in others if source.emphasis > 0 and source.text.strip()]
+    context, omissions = _read([source for source in others if not source.is_typed], budget)
+    prompts = []
+    for subject in subjects:
+        typed = [source for source in (subject, *others) if source.is_typed and source.emphasis > 0]
+        prompt = _Prompt(budget, count)
+        for source in typed:
+            prompt.add_typed(source)
+        prompt.share_out(dict(_without_repeats(context, list(prompt.texts.values()))))
+        prompts.append(prompt.text)
+        omissions += prompt.omissions
+    return Composition(prompts, list(dict.fromkeys(omissions)))
+
+
+def _read(sources: Sequence[Source], budget: int) -> tuple[dict[Source, list[str]], list[Omission]]:
+    """Each source's phrases, the one with the largest share first."""
+    has_weather = any(source.name == "weather" for source in sources)
+    context, omissions = {}, []
+    for source in sorted(sources, key=lambda source: -source.share):
+        kind = KINDS[source.name]
+        # One phrase more than could ever fit, and no more of each, so that there is always a rest to show.
+        heard = islice(dict.fromkeys(kind.read(source.text)), budget + 1)
+        found = ["".join(words(phrase)[: 2 * budget]) for phrase in heard]
+        kept = list(map(kind.under_weather, found)) if has_weather else found
+        context[source] = list(filter(None, kept))
+        if kind.read is not phrases and (lost := _lost(source.text, " ".join(found))):
+            omissions.append(Omission(source.name, "nothing to draw", lost))
+        if lost := ", ".join(filter(None, (_lost(a, b) for a, b in zip(found, kept, strict=True) if a != b))):
+            omissions.append(Omission(source.name, "the weather gives light and sky", lost))
+    return context, omissions
+
+
+def _lost(text: str, kept: str) -> str:
+    """The start of the text, with dots where runs of its words were kept."""
+    all_words, kept_words = (one.split(maxsplit=COMPARED_WORDS)[:COMPARED_WORDS] for one in (text, kept))
+    bare = ([word.strip(",;:.!?") for word in one] for one in (all_words, kept_words))
+    start, runs = 0, []
+    for end, _, size in difflib.SequenceMatcher(None, *bare, autojunk=False).get_matching_blocks():
+        if size != 1 or all_words[end].lower() not in ("a", "an", "the"):  # a lone article matches by chance
+            runs.append(" ".join(all_words[start:end]))
+            start = end + size
+    return " \u2026 ".join(filter(None, runs))
+
+
+def _without_repeats(context: dict[Source, list[str]], typed: Sequence[str]) -> Iterator[tuple[Source, list[str]]]:
+    """A repeat is a phrase that another opens with. Lying within one, as in "no rain", is not enough."""
+    said = {opening for text in typed for phrase in phrases(text) for opening in _openings(phrase)}
+    for source in sorted(context, key=lambda source: -source.emphasis):
+        fresh = []
+        for phrase in context[source]:
+            if phrase.casefold() not in said:
+                fresh.append(phrase)
+                said.update(_openings(phrase))
+        yield source, fresh
+
+
+def _openings(phrase: str) -> Iterator[str]:
+    return accumulate(parts(phrase.casefold()))
+
+
+@dataclass
+class _Prompt:
+    budget: int
+    count: Count
+    texts: dict[Source, str] = field(default_factory=dict)
+    omissions: list[Omission] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        return _joined(self.texts, _written)
+
+    def add_typed(self, source: Source) -> None:
+        """Whole and as it is, if it fits."""
+        text = " ".join(plain(source.text).split())
+        if not text or self._extend(source, text):
+            return
+        # A subject is worth having even if only some words of its first part fit.
+        for pieces in (typed_parts(text), words(text) if source.name == "subject" else ()):
+            if source not in self.texts:
+                all(self._extend(source, piece) for piece in pieces)
+        self._no_room(source, text[len(self.texts.get(source, "")) :])
+
+    def share_out(self, context: dict[Source, list[str]]) -> None:
+        """Every source gets its first part before any gets a second. Then the one furthest below its share goes on."""
+        waiting = {source: _pieces(found) for source, found in context.items() if found}
+        used = dict.fromkeys(waiting, 0)
+        while waiting:
+            source = min(waiting, key=lambda source: (used[source] / source.share, -source.share))
+            piece = next(waiting[source], None)
+            if piece is not None and self._extend(source, piece):
+                used[source] += self._tokens(piece)
                 continue
-            words = [found[0] for found in islice(_WORD.finditer(phrase), room)]
-            totals = [total for total in accumulate(map(count, words)) if total < room]
-            whole = "".join(words[: len(totals)]) == phrase
-            # Half a phrase is worth having only where the source would otherwise be left out.
-            if totals and (whole or not phrases):
-                phrases.append("".join(words[: len(totals)]))
-                said.append(_key(phrases[-1]))
-            room = room - totals[-1] - 1 if whole else 0
-        if phrases:
-            text = _escaped(", ".join(phrases))
-            kept[source.name] = text if source.emphasis == 1 else f"({text}:{source.emphasis:.3g})"
-    return ", ".join(kept[name] for name in ORDER if name in kept)
+            if piece is not None:
+                self._no_room(source, ", ".join(context[source])[len(self.texts.get(source, "")) :])
+            del waiting[source]
+
+    def _extend(self, source: Source, piece: str) -> bool:
+        longer = self.texts | {source: self.texts.get(source, "") + piece}
+        if fits := self._tokens(_joined(longer, _as_encoded)) <= self.budget:
+            self.texts = longer
+        return fits
+
+    def _no_room(self, source: Source, rest: str) -> None:
+        self.omissions.append(Omission(source.name, "no room", rest.strip(" ,")))
+
+    def _tokens(self, text: str) -> int:
+        """Only up to just past the budget."""
+        return sum(map(self.count, text.split(maxsplit=self.budget + 1)[: self.budget + 1]))
 
 
-def _phrases(text: str) -> Iterator[str]:
-    text = unicodedata.normalize("NFKC", text).replace("\r", "\n").replace("\\", " ")
-    text = re.sub(r"[\x00-\x08\x0e-\x1f\u200b\ufeff]", "", text)
-    # The first would load a file as an embedding; the second would end CLIP's prompt.
-    text = re.sub(r"(?<=embedding):", " :", text).replace("<|", "< |")
-    return filter(None, (" ".join(piece.split()) for piece in _PHRASE_END.split(text)))
+def _pieces(found: Sequence[str]) -> Iterator[str]:
+    for index, phrase in enumerate(found):
+        first, *rest = parts(phrase)
+        yield from (f", {first}" if index else first, *rest)
 
 
-def _key(phrase: str) -> str:
-    return f" {phrase.casefold()} "
+def _joined(texts: dict[Source, str], write: Callable[[Source, str], str]) -> str:
+    prompt = ""
+    for source in sorted(texts, key=lambda source: list(KINDS).index(source.name)):
+        gap = "" if not prompt else " " if prompt.endswith((",", ";")) else ", "
+        prompt += gap + write(source, texts[source])
+    return prompt
 
 
-def _escaped(text: str) -> str:
-    return re.sub(r"[()]", r"\\\g<0>", text)
+def _written(source: Source, text: str) -> str:
+    escaped = re.sub(r"(?<!\\)[()]", r"\\\g<0>", _defused(text))
+    return escaped if source.emphasis == 1 else f"({escaped}:{source.emphasis:.3g})"
+
+
+def _as_encoded(source: Source, text: str) -> str:
+    """What the text encoder gets. It reads a weighted part by itself."""
+    unescaped = re.sub(r"\\([()])", r"\1", _defused(text))
+    return unescaped if source.emphasis == 1 else f" {unescaped} "
+
+
+def _defused(text: str) -> str:
+    """The first would load a file as an embedding; the second would end CLIP's prompt."""
+    return text.replace("embedding:", "embedding :").replace("<|", "< |")

@@ -1,13 +1,19 @@
 """What CLAP listens for, and how each label would look."""
 
+import csv
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-MAX_LABELS = 200
+from .phrases import plain
+
+MAX_LABELS, MAX_CHARACTERS = 200, 100_000
 SENTENCES = {
     "genres": "This is {} music.",
     "moods": "This music sounds {}.",
     "instruments": "This is music played on {}.",
 }
+# Each label has a phrase that is not about light or sky, which stays when the weather gives those.
 DEFAULTS = {
     "genres": """classical: ornate, stately
 jazz: smoky, late-night glow
@@ -21,19 +27,19 @@ ambient: misty, wide open space
 folk: rustic, handmade
 country: dusty, golden fields
 reggae: sunlit, tropical
-latin: festive, hot colours
+latin: carnival, hot colours
 cinematic: epic scale, dramatic light""",
-    "moods": """joyful: bright, sunny colours
-calm: soft light, still air
+    "moods": """joyful: festive, bright, sunny colours
+calm: tranquil, soft light, still air
 melancholic: muted blues, fading light
-dark: deep shadows
+dark: brooding, deep shadows
 majestic: grand, towering
 energetic: dynamic, sweeping motion
 romantic: warm rose tones
-mysterious: fog, half-light
+mysterious: enigmatic, fog, half-light
 nostalgic: faded, sepia warmth
 futuristic: chrome, glowing lines
-aggressive: stormy, harsh light
+aggressive: ferocious, stormy, harsh light
 playful: whimsical, rounded shapes""",
     "instruments": """piano: polished, elegant
 strings: flowing lines
@@ -43,9 +49,14 @@ brass: gleaming gold
 woodwinds: airy, leafy
 drums: bold repeating patterns
 synthesizer: luminous gradients
-choir: shafts of light
+choir: soaring, shafts of light
 organ: vaulted, gothic""",
 }
+
+HEADINGS = re.compile(r"(?:label|name|tag|genre|mood|instrument)s?", re.I)
+_COMMENT = re.compile(r'^[\s"]*(?:#|//).*|\s(?:#|//)\s.*')
+_BULLET = re.compile(r"^(?:[-*\u2022\u2013]|\d{1,3}[.)])\s+")
+_FIRST_SEPARATOR = re.compile(r'(?:"(?:[^"]|"")*"|(?!"))[^\t|;,]*([\t|;,])')
 
 
 @dataclass(frozen=True)
@@ -60,14 +71,44 @@ class Label:
 
 
 def parse_labels(groups: dict[str, str]) -> list[Label]:
-    """Each line is "label: words to draw", or a label that stands for itself."""
+    """Each line is "label: words to draw", a label that stands for itself, or a row of a table with those columns."""
     labels: dict[tuple[str, str], Label] = {}
     for group, text in groups.items():
-        for line in filter(None, (" ".join(line.split()) for line in text.replace("\ufeff", "").splitlines())):
-            name, _, words = (part.strip() for part in line.replace("\uff1a", ":").partition(":"))
+        for index, (name, words) in enumerate(_rows(group, text)):
             if not name:
-                raise ValueError(f"`{group}` has the line {line!r}, with no label. Write 'label: words to draw'.")
-            labels.setdefault((group, name.casefold()), Label(group, name, words or name))
+                raise ValueError(f"`{group}` has the words {words!r} with no label. Write 'label: words to draw'.")
+            if index or not HEADINGS.fullmatch(name):
+                labels.setdefault((group, name.casefold()), Label(group, name, words or name))
     if not 0 < len(labels) <= MAX_LABELS:
         raise ValueError(f"`genres`, `moods` and `instruments` hold {len(labels)} labels. Give 1 to {MAX_LABELS}.")
     return list(labels.values())
+
+
+def _rows(group: str, text: str) -> Iterator[tuple[str, str]]:
+    text = plain(text).replace("\uff1a", ":")
+    if len(text) > MAX_CHARACTERS:
+        raise ValueError(f"`{group}` has {len(text)} characters; the limit is {MAX_CHARACTERS}. Shorten it.")
+    lines = [_BULLET.sub("", _COMMENT.sub("", line).strip(" ")).strip("|") for line in text.splitlines()]
+    lines = [line for line in lines if re.search(r"\w", line) and not re.fullmatch("sep=.", line)]
+    separators = [_separator(line) for line in lines]
+    for line, separator in zip(lines, separators, strict=True):
+        if separator in (",", ";") and (len(lines) == 1 or len(set(separators)) > 1) and '"' not in line:
+            raise ValueError(
+                f"`{group}` has the line {line!r}, which may be one label or several. "
+                "Write one 'label: words to draw' on each line."
+            )
+        (cells,) = csv.reader([line], delimiter=separator or "\t", skipinitialspace=True)
+        name, _, words = cells[0].partition(":")
+        yield _tidy(name), ", ".join(filter(None, map(_tidy, (words, *cells[1:]))))
+
+
+def _separator(line: str) -> str:
+    """Of the cells in a row. Commas after a colon are between words."""
+    if "\t" in line:
+        return "\t"
+    found = _FIRST_SEPARATOR.match(line)
+    return found[1] if found and (line.startswith('"') or ":" not in found[0]) else ""
+
+
+def _tidy(cell: str) -> str:
+    return " ".join(cell.split()).strip(" ,;")

@@ -10,21 +10,22 @@ from .audio import Audio
 WINDOW_SECONDS = 10
 # By the start of a label, since models spell them "hap", "happy" or "happiness".
 MOODS = {
-    "neu": "even light, balanced",
-    "cal": "serene, soft light",
-    "hap": "cheerful, bright warm colours",
-    "joy": "cheerful, bright warm colours",
-    "exc": "vivid, lively",
-    "sad": "sombre, muted cool colours",
-    "ang": "fierce, harsh red light",
-    "fea": "eerie, long shadows",
-    "dis": "murky, sickly green",
-    "sur": "startling, a burst of light",
+    "neu": ("neutral", "even light, balanced"),
+    "cal": ("calm", "serene, soft light"),
+    "hap": ("happy", "cheerful, bright warm colours"),
+    "joy": ("joyful", "cheerful, bright warm colours"),
+    "exc": ("excited", "vivid, lively"),
+    "sad": ("sad", "sombre, muted cool colours"),
+    "ang": ("angry", "fierce, harsh red light"),
+    "fea": ("fearful", "eerie, long shadows"),
+    "dis": ("disgusted", "murky, sickly green"),
+    "sur": ("surprised", "startling, a burst of light"),
 }
 
 
-def mood_words(label: str) -> str:
-    return MOODS.get(label[:3].lower(), label.replace("_", " "))
+def mood_of(label: str) -> tuple[str, str]:
+    """The emotion's name, and words to draw it with."""
+    return MOODS.get(label[:3].lower(), (label.replace("_", " "),) * 2)
 
 
 class ToneReader(torch.nn.Module):

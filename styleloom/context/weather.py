@@ -1,15 +1,18 @@
 """Open-Meteo. The endpoint and the key come from the environment, so that no workflow can set or leak them."""
 
 import asyncio
+import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import date
+from datetime import datetime, time, timezone
 from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import aiohttp
 
-from .weather_query import Place, parse_date, parse_place
+from .weather_query import Place, check_known, parse_date, parse_place, utc_today
 from .weather_words import describe
 
 URL_VARIABLE, KEY_VARIABLE = "STYLELOOM_WEATHER_URL", "OPEN_METEO_API_KEY"
@@ -27,9 +30,10 @@ class WeatherError(RuntimeError):
 
 @dataclass(frozen=True)
 class Report:
+    """`found` names the place and the time that the words are for."""
+
     words: str
-    place: Place
-    time: str
+    found: str
 
 
 def endpoint(service: str) -> str:
@@ -40,23 +44,56 @@ def endpoint(service: str) -> str:
 
 async def look_up(place: str, when: str, hour: int, check_cancelled: Callable[[], None]) -> Report:
     """The weather now, or at the place's own `hour` on the date `when`."""
-    found, day = parse_place(place), parse_date(when, date.today())
+    found, day = parse_place(place), parse_date(when, utc_today())
     async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS), trust_env=True) as http:
         client = _Client(http, check_cancelled)
-        try:
+        with _as_documented():
             located = found if isinstance(found, Place) else await client.locate(found)
-            values = await client.conditions(located, day, hour)
-            if values["weather_code"] is None:
-                raise WeatherError(
-                    f"Open-Meteo has no weather for {located.name} at {values['time']}. Try another hour."
-                )
-            return Report(
-                describe(values["weather_code"], values.get("is_day"), values.get("wind_speed_10m")),
-                located,
-                str(values["time"]),
-            )
-        except (LookupError, TypeError, ValueError, AttributeError) as error:
-            raise WeatherError(f"Open-Meteo's reply is not in its documented form ({error!r}). Try later.") from None
+            if day is None:
+                values = (await client.now(located))["current"]
+                return _report(values, located, values["time"].replace("T", " "))
+            zone = _zone(located.zone or (await client.now(located))["timezone"])
+        # The service would apply today's offset to any date, so it is asked in UTC.
+        moment = datetime.combine(day, time(hour), zone).astimezone(timezone.utc)
+        check_known(moment.date(), utc_today())
+        with _as_documented():
+            return _report(await client.at(located, moment), located, f"{day} {hour:02}:00")
+
+
+@contextmanager
+def _as_documented() -> Iterator[None]:
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise WeatherError(f"Open-Meteo's reply is not in its documented form ({error!r}). Try later.") from None
+
+
+def _zone(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except ZoneInfoNotFoundError:
+        raise WeatherError(
+            f"This Python does not know the time zone {name!r}. Install Styleloom's requirements.txt, which has tzdata."
+        ) from None
+
+
+def _report(values: dict[str, Any], place: Place, local_time: str) -> Report:
+    if values["weather_code"] is None:
+        raise WeatherError(f"Open-Meteo has no weather for {place.name} at {local_time}. Try another hour.")
+    words = describe(values["weather_code"], values.get("is_day"), values.get("wind_speed_10m"))
+    return Report(words, f"{place.name}, {local_time}")
+
+
+def _refusal(service: str, status: int, body: str, key: str) -> WeatherError:
+    """Only the documented `reason` is quoted: a proxy or a firewall answers with a whole web page."""
+    message = f"Open-Meteo refused the request ({status})."
+    with suppress(ValueError, LookupError, TypeError):
+        message += " " + str(json.loads(body)["reason"]).replace(key or "\0", "...")[:200].rstrip(".") + "."
+    if status == 403 and key and service == "archive":
+        message += f" A `date` over {ARCHIVE_AFTER_DAYS} days ago needs the archive, and so the Professional plan."
+    elif status in (401, 403):
+        message += f" Check {KEY_VARIABLE} and its plan." if key else " A proxy or a firewall may be in the way."
+    return WeatherError(message)
 
 
 @dataclass(frozen=True)
@@ -69,19 +106,22 @@ class _Client:
         results = (await self.get("search", {"name": name, "count": 100, "language": "en"})).get("results")
         if not results:
             raise WeatherError(f"`place` {name!r} was not found. Try 'town, country', or coordinates.")
-        names = dict.fromkeys(results[0][part] for part in ("name", "admin1", "country") if part in results[0])
-        return Place(", ".join(names), float(results[0]["latitude"]), float(results[0]["longitude"]))
+        best = results[0]
+        names = dict.fromkeys(best[part] for part in ("name", "admin1", "country") if part in best)
+        return Place(", ".join(names), float(best["latitude"]), float(best["longitude"]), best.get("timezone", ""))
 
-    async def conditions(self, place: Place, day: date | None, hour: int) -> dict[str, Any]:
-        query = {"latitude": place.latitude, "longitude": place.longitude, "timezone": "auto"}
-        if day is None:
-            return (await self.get("forecast", query | {"current": ",".join(VARIABLES)}))["current"]
-        service = "archive" if (date.today() - day).days > ARCHIVE_AFTER_DAYS else "forecast"
-        dates = {"start_date": day.isoformat(), "end_date": day.isoformat(), "hourly": ",".join(VARIABLES)}
-        hourly, time = (await self.get(service, query | dates))["hourly"], f"{day}T{hour:02}:00"
-        if time not in hourly["time"]:
-            return {"time": time, "weather_code": None}
-        return {name: column[hourly["time"].index(time)] for name, column in hourly.items()}
+    async def now(self, place: Place) -> Any:
+        query = {"latitude": place.latitude, "longitude": place.longitude, "current": ",".join(VARIABLES)}
+        return await self.get("forecast", query | {"timezone": "auto"})
+
+    async def at(self, place: Place, moment: datetime) -> dict[str, Any]:
+        """`moment` is in UTC."""
+        day = moment.date()
+        service = "archive" if (utc_today() - day).days > ARCHIVE_AFTER_DAYS else "forecast"
+        query = {"latitude": place.latitude, "longitude": place.longitude, "hourly": ",".join(VARIABLES)}
+        hourly = (await self.get(service, query | {"start_date": str(day), "end_date": str(day)}))["hourly"]
+        row = hourly["time"].index(f"{day}T{moment.hour:02}:00")
+        return {name: column[row] for name, column in hourly.items()}
 
     async def get(self, service: str, query: dict[str, Any]) -> Any:
         key = os.environ.get(KEY_VARIABLE, "").strip()
@@ -96,8 +136,7 @@ class _Client:
                         return await reply.json(content_type=None)
                     problem = f"it answered {reply.status}"
                     if reply.status < 500:
-                        reason = (await reply.text(errors="replace")).replace(key or "\0", "...")[:200]
-                        raise WeatherError(f"Open-Meteo refused the request ({reply.status}): {reason}")
+                        raise _refusal(service, reply.status, await reply.text(errors="replace"), key)
             except asyncio.TimeoutError:
                 problem = f"no answer in {TIMEOUT_SECONDS:g} s"
             except aiohttp.ClientError as error:

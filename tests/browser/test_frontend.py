@@ -1,30 +1,22 @@
 """Templates and result panels in the real frontend. Screenshots go to .dev/screenshots."""
 
-import base64
 import json
 import os
 
 import pytest
 
 from devtools.bootstrap import ROOT, WORK
-from devtools.frontend import chromium, open_frontend
+from devtools.frontend import open_frontend
 from devtools.graph import Graph
 from devtools.rehearsal import rehearse
 from devtools.templates import TEMPLATES, paths
 
-pytestmark = pytest.mark.skipif(
-    not chromium() and not os.environ.get("CI"), reason="no Chromium on PATH or in CHROMIUM"
-)
 SHOTS = WORK / "screenshots"
 STEPS = int(os.environ.get("STYLELOOM_SCREENSHOT_STEPS", 2))
 SHIPPED = [
     *(paths(name)[0] for name in TEMPLATES),
     *sorted((ROOT / "tests" / "data" / "released").glob("*/workflows/*.json")),
 ]
-DROP = """async (content) => {
-    const bytes = Uint8Array.from(atob(content), (character) => character.charCodeAt(0));
-    await app.handleFile(new File([bytes], "dropped.png", { type: "image/png" }));
-}"""
 
 
 def holds(found, wanted):
@@ -62,7 +54,7 @@ class TestClassicCanvas:
         outputs = frontend.run()
         frontend.screenshot(SHOTS / f"{name}.png")
         assert all(outputs[str(node.number)]["images"] for node in graph.of_kind("SaveImage"))
-        panels = frontend.page.locator(".styleloom-result").all_text_contents()
+        panels = frontend.panels()
         for output in outputs.values():
             assert all(any(text in panel for panel in panels) for text in output.get("text", []))
 
@@ -71,9 +63,7 @@ class TestClassicCanvas:
         frontend.load(graph.workflow())
         saved = frontend.run()[str(graph.of_kind("SaveImage")[0].number)]["images"][0]
         frontend.load(TEMPLATES["save-style"]().workflow())
-        frontend.page.evaluate(
-            DROP, base64.b64encode(frontend.server.call("GET", "/view", params=saved).content).decode()
-        )
+        frontend.drop(saved)
         holds(frontend.prompt(), graph.api())
 
     def test_panels(self, frontend):

@@ -13,13 +13,14 @@ from scipy.signal import resample_poly
 
 from devtools import laion_oracle, small_models
 from devtools.bootstrap import MODELS, ROOT
-from devtools.session import BASE, run, widget_defaults
+from devtools.session import BASE, NODES, run, widget_defaults
 from pack.styleloom.context.audio import Audio
 from pack.styleloom.context.caption import tidy
 from pack.styleloom.context.music import Tagger
 from pack.styleloom.context.music_labels import parse_labels
 from pack.styleloom.context.speech import spoken_words
 from pack.styleloom.host.helpers import models
+from pack.styleloom.host.helpers.download import RefusedError
 
 SENTENCE = "a lighthouse stands on a cliff above the sea"
 
@@ -58,6 +59,11 @@ def test_captions_name_the_subjects_and_no_medium(drawn):
         ("there is a painting of a hot - air balloon", "a hot-air balloon"),
         ("a black and white photo of a dog ' s bed.", "a dog's bed"),
         ("a giraffe painting a fence", "a giraffe painting a fence"),
+        ("a man taking a picture of a dog", "a man taking a picture of a dog"),
+        ("a woman holding picture of a dog", "a woman holding picture of a dog"),
+        ("a room with painting of a ship where there is a bed", "a room with painting of a ship where there is a bed"),
+        ("a watercolor painting of a boat", "a boat"),
+        ("this is an old pencil drawing of a close - up photo of a bee", "a bee"),
     ],
 )
 def test_tidy(raw, wanted):
@@ -77,13 +83,14 @@ def test_tidy(raw, wanted):
 def test_formats_rates_and_channels_agree(tmp_path, suffix, codec, rate, layout):
     source = load("lighthouse.flac")
     samples = resample_poly(source["waveform"][0, 0].numpy(), rate, source["sample_rate"]).astype(np.float32)
+    samples = np.pad(samples, (0, rate))  # pushes the speech out, since PyAV 19.2 cannot drain its MP3 encoder
     with av.open(str(file := tmp_path / f"speech.{suffix}"), "w") as container:
         stream = container.add_stream(codec, rate, layout=layout)
         frame = av.AudioFrame.from_ndarray(
             np.stack([samples] * (1 + (layout == "stereo"))), format="fltp", layout=layout
         )
         frame.sample_rate = rate
-        container.mux(stream.encode(frame) + stream.encode())
+        container.mux(stream.encode(frame))
     assert transcribe(load(file.name, file.read_bytes())) == (SENTENCE, "en")
 
 
@@ -124,8 +131,10 @@ def test_too_long_a_recording_is_refused_before_any_model_is_sought(node):
 
 
 def test_windows_cover_an_hour_in_the_memory_of_a_minute():
+    minute = torch.rand(1, 1, 60 * 8000, generator=torch.Generator().manual_seed(0))
+
     def peak(minutes):
-        audio = Audio(torch.rand(1, 1, 60 * 8000).expand(minutes, 2, -1), 8000)
+        audio = Audio(minute.expand(minutes, 2, -1), 8000)
         tracemalloc.start()
         covered = sum(len(window) for window in audio.windows(16_000, 30, 8))
         peak = tracemalloc.get_traced_memory()[1]
@@ -172,6 +181,49 @@ def test_labels_as_people_type_them():
             parse_labels({"moods": text})
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "calm\tstill air, soft\r\nwild\t\r\n\t\r\n",
+        "Label\tWords to draw\ncalm\tstill air\tsoft\nwild",
+        'label,words\ncalm,"still air, soft"\nwild,',
+        'sep=;\n"calm";"still air, soft"\n"wild";""',
+        '"calm: still air, soft"\n"wild"',
+        "# my moods, 2nd try: short\nMoods:\n- calm: still air, soft  # for piano\n// loud: red\n2. wild",
+        "| mood | words |\n|---|---|\n| calm | still air, soft |\n| wild | |",
+    ],
+)
+def test_labels_from_spreadsheets_and_with_comments(text):
+    assert parse_labels({"moods": text}) == parse_labels({"moods": "calm: still air, soft\nwild"})
+
+
+def test_labels_that_could_be_read_in_two_ways_are_named():
+    for text in ("calm, wild, sad", "calm: still air\nwild, sad"):
+        with pytest.raises(ValueError, match="one label or several"):
+            parse_labels({"moods": text})
+    (label,) = parse_labels({"moods": "C# minor: #102030 tones; cold"})
+    assert (label.name, label.words) == ("C# minor", "#102030 tones; cold")
+
+
+@pytest.mark.parametrize(
+    "node", ["StyleloomTranscribe", "StyleloomMusicTags", "StyleloomVoiceTone", "StyleloomCaption"]
+)
+def test_no_source_gives_no_words_and_seeks_no_model(node):
+    for absent in ({}, {"image" if node == "StyleloomCaption" else "audio": None}):
+        result = NODES[node].execute(model="absent", **absent)
+        assert result.args[0] == ""
+        assert "no words" in result.ui["text"][0]
+
+
+def test_panels_speak_in_words():
+    heard = NODES["StyleloomTranscribe"].execute(sound(torch.zeros(16_000)), "openai/whisper-base")
+    assert heard.ui["text"] == ["No speech was heard."]
+    with torch.inference_mode():
+        (shown,) = NODES["StyleloomVoiceTone"].execute(melody(1), small_models.tone()).ui["text"]
+    assert set(re.findall(r"(\w+) \d+%", shown)) < {"neutral", "happy", "angry", "sad"}
+    assert shown.count("%") == 3
+
+
 def test_a_native_checkpoint_gives_what_the_laion_clap_package_does(tmp_path, monkeypatch):
     expected = json.loads(laion_oracle.EXPECTED.read_text())
     weights = {f"module.{name}": laion_oracle.weight(name, shape) for name, shape in expected["shapes"].items()}
@@ -208,10 +260,8 @@ def test_voice_tone_is_the_classifier_s_verdict():
 def with_default_model(node, **inputs):
     try:
         return json.loads(run(node, **inputs)[1])
-    except RuntimeError as error:
-        if "Could not download" not in str(error):
-            raise
-        pytest.skip(f"{widget_defaults(node)['model']} cannot be downloaded here")
+    except RefusedError:
+        pytest.skip(f"the hub refuses {widget_defaults(node)['model']}")
 
 
 def test_real_clap_tells_speech_from_a_melody():

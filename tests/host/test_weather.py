@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 
 from devtools.session import NODES, run
 from pack.styleloom.context import weather
-from pack.styleloom.context.weather_query import parse_date, parse_place
+from pack.styleloom.context.weather_query import parse_date, parse_place, utc_today
+from pack.styleloom.context.weather_record import Question, joined, record
 from pack.styleloom.context.weather_words import describe
 
-TODAY = datetime.date.today()
+TODAY = utc_today()
 WMO_CODES = [0, 1, 2, 3, 45, 48, 51, 53, 55, 56, 57, 61, 63, 65, 66, 67, 71, 73, 75, 77, 80, 81, 82, 85, 86, 95, 96, 99]
 
 
@@ -41,7 +42,50 @@ def test_now_at_a_named_place(weather_service, place, resolved, latitude):
 @pytest.mark.parametrize(("days", "route"), [(-3, "/v1/forecast"), (5, "/v1/forecast"), (-400, "/v1/archive")])
 def test_a_date_and_hour(weather_service, days, route):
     assert ask(date=str(TODAY + datetime.timedelta(days)), hour=22)[0] == "heavy snowfall, deep drifts, at night"
-    assert [request[0] for request in weather_service.requests] == [route]
+    assert weather_service.requests[-1][0] == route
+
+
+@pytest.mark.parametrize("place", ["Paris", "Paris, Texas", "Sydney", "-33.87, 151.21"])
+@pytest.mark.parametrize("date", ["2025-01-15", "2025-07-15", "2025-03-30", "2025-10-26", "2025-10-05"])
+def test_the_hour_is_that_of_the_place_s_clocks_on_that_date(place, date):
+    words, source = ask(place, date=date, hour=22)
+    assert "snowfall" in words
+    assert f"{date} 22:00" in source
+    assert ask(place, date=date, hour=0)[0] == "clear sky, at night"
+
+
+def test_the_days_ahead_are_counted_in_utc():
+    last = TODAY + datetime.timedelta(15)
+    assert ask("Sydney", date=str(last + datetime.timedelta(1)), hour=8)[0] == "clear sky, bright sunlight"
+    with pytest.raises(ValueError, match=f"to {last}, in UTC"):
+        ask("Paris, Texas", date=str(last), hour=22)
+
+
+@pytest.mark.parametrize(("code", "word"), [(97, "thunderstorm"), (98, "thunderstorm"), (42, "fog"), (62.0, "rain")])
+def test_a_rare_code_is_read_by_its_group(weather_service, code, word):
+    weather_service.script.append((200, json.dumps({"current": {"time": "t", "weather_code": code}})))
+    assert word in ask()[0]
+
+
+def test_a_refusal_names_the_plan_and_shows_no_web_page(weather_service, monkeypatch):
+    weather_service.script.append((403, "<html><h1>Forbidden</h1></html>"))
+    with pytest.raises(weather.WeatherError, match=r"^[^<]*403[^<]*firewall[^<]*$"):
+        ask()
+    monkeypatch.setenv("OPEN_METEO_API_KEY", "abc")
+    place = {"name": "Rome", "latitude": 41.9, "longitude": 12.5, "timezone": "Europe/Rome"}
+    weather_service.script += [(200, json.dumps({"results": [place]})), (403, "<html>")]
+    with pytest.raises(weather.WeatherError, match="Professional plan"):
+        ask("Rome", date="2020-01-01")
+
+
+def test_recorded_weather_holds_only_for_its_own_inputs(weather_service):
+    recorded = joined([record(Question("Rome", "", 12), weather.Report("hail", "Rome, then"))])
+    assert ask("Rome", recorded=recorded)[0] == "hail"
+    assert not weather_service.requests
+    assert "rain" in ask("Paris", recorded=recorded)[0]
+    for broken in (recorded[:-3], "sunny", "7", '{"place": 1}'):
+        with pytest.raises(ValueError, match="`recorded`"):
+            ask("Rome", recorded=broken)
 
 
 def test_every_code_has_its_own_words_with_no_digits():
@@ -63,7 +107,7 @@ def test_every_code_has_its_own_words_with_no_digits():
         ([(200, "<html>")], "documented form", 1),
         ([(200, "")], "documented form", 1),
         ([(200, "[]")], "documented form", 1),
-        ([(200, '{"current": {"time": "t", "weather_code": 42}}')], "documented form", 1),
+        ([(200, '{"current": {"time": "t", "weather_code": 142}}')], "documented form", 1),
         ([(200, '{"current": {"time": "t", "weather_code": null}}')], "has no weather", 1),
     ],
 )
@@ -134,10 +178,34 @@ def test_coordinates_as_people_type_them(latitude, longitude, form, commas):
     assert (place.latitude, place.longitude) == pytest.approx((latitude, longitude), abs=1e-3)
 
 
+@given(
+    st.tuples(st.integers(0, 89), st.integers(0, 59), st.integers(0, 59), st.sampled_from("NS")),
+    st.tuples(st.integers(0, 179), st.integers(0, 59), st.integers(0, 59), st.sampled_from("EW")),
+    st.sampled_from(
+        [
+            "{0}°{1}′{2}″{3}",
+            "{0}°{1:02}'{2}.0\"{3}",
+            "{0}º {1}’ {2}” {3}",
+            "{0}°{1}'{2}''{3}",
+            "{3} {0}° {1}' {2}\"",
+            "{0} {1} {2} {3}",
+            "{0}:{1}:{2}{3}",
+        ]
+    ),
+    st.sampled_from([" ", ", "]),
+)
+def test_degrees_minutes_and_seconds(latitude, longitude, form, gap):
+    place = parse_place(form.format(*latitude) + gap + form.format(*longitude))
+    wanted = [(d + m / 60 + s / 3600) * (-1 if side in "SW" else 1) for d, m, s, side in (latitude, longitude)]
+    assert [place.latitude, place.longitude] == pytest.approx(wanted)
+
+
 def test_compass_letters_and_bad_queries():
     assert parse_place("46.6° W, 23.5° S") == parse_place("-23.5, -46.6")
+    assert parse_place("48°51′N 2°21′E") == parse_place("48°51' 2°21'") == parse_place("48.85, 2.35")
+    assert parse_place("L\u2019Aquila") == "L'Aquila"
     assert parse_date(" 2026/5/7 ", TODAY) == datetime.date(2026, 5, 7)
-    for place in ("", "91, 0", "48,5,2", "1N 2N", "x" * 999):
+    for place in ("", "91, 0", "48,5,2", "1N 2N", "48°71′N 2°21′E", "48°51′N", "x" * 999):
         with pytest.raises(ValueError, match="`place`"):
             parse_place(place)
     for text in ("01/02/2026", "2026-02-30", "1900-01-01", str(TODAY + datetime.timedelta(30))):

@@ -77,6 +77,25 @@ def test_a_spoken_star_is_drawn_in_the_style_and_its_prompt_saved(server):
     assert json.loads(picture.info["prompt"])[str(prompt.number)]["_meta"]["styleloom_prompt"] == wanted
 
 
+def test_a_cached_prompt_runs_no_sampler_and_is_still_the_one_saved(server):
+    graph = small()
+    memo = graph.add("Words", "LoadAudio", audio="changing.flac")
+    speech = graph.add("Words", "StyleloomTranscribe", audio=memo[0], model="openai/whisper-base")
+    prompt = graph.add("Words", "StyleloomComposePrompt", speech=speech[0])
+    graph.of_kind("StyleloomPromptSet")[0].inputs["prompts"] = prompt[0]
+    (saving,), (sampler,) = graph.of_kind("SaveImage"), graph.of_kind("KSampler")
+    for word in ("star", "lighthouse", "star"):  # a host that caches several jobs has the last from the first
+        server.upload("changing.flac", (ROOT / "tests" / "data" / f"{word}.flac").read_bytes())
+        jobs = []
+        for name in ("first", "second"):  # the second is queued before the first has run
+            saving.inputs["filename_prefix"] = f"{name}-{next(SPACES)}"
+            jobs.append(server.queue(graph.api()))
+        for job in jobs:
+            (picture,) = server.pictures(server.wait(job)[str(saving.number)])
+            assert word in json.loads(picture.info["prompt"])[str(prompt.number)]["_meta"]["styleloom_prompt"]
+        assert str(sampler.number) in server.cached(jobs[1])
+
+
 def test_restyle_takes_a_list_as_it_takes_a_batch(server):
     graph = rehearse(TEMPLATES["restyle"](), 2)
     (restyle,), (scale,) = graph.of_kind("StyleloomRestyle"), graph.of_kind("ImageScaleToMaxDimension")
