@@ -49,25 +49,26 @@ def likeness(picture: Profile, reference: Profile) -> float:
 
     Flat artwork is judged by its edges alone: all icons of a set have a ground, a frame and a sign in the same places.
     """
-    cosines = _centred(picture) @ _centred(reference).T
+    cosines = _centred(picture.patches.landmarks) @ _centred(reference.patches.landmarks).T
     tried = _overlapping(placings(picture, reference, cosines))
     edges = _edges_agreeing(picture.square, reference.square, tried)
     if _busy_share(picture.square) < BUSY:
         return edges
-    return max(edges, THRESHOLD * (_parts_in_place(picture, reference, cosines, tried.to(cosines)) / IN_PLACE) ** 0.5)
+    return max(edges, THRESHOLD * (_parts_in_place(picture, reference, tried.to(cosines)) / IN_PLACE) ** 0.5)
 
 
-def _centred(profile: Profile) -> Tensor:
-    """Its parts without their mean, which some models spread over all the patches of a picture."""
-    return F.normalize(profile.patches.parts - profile.patches.parts.mean(0), dim=1)
+def _centred(patches: Tensor) -> Tensor:
+    """Without their mean, which some models spread over all the patches of a picture."""
+    return F.normalize(patches - patches.mean(0), dim=1)
 
 
-def _parts_in_place(picture: Profile, reference: Profile, cosines: Tensor, placings: Tensor) -> float:
+def _parts_in_place(picture: Profile, reference: Profile, placings: Tensor) -> float:
     """The share of patches that are more like the reference at their place than like anything else in either picture.
 
     A frame alone is no copy, so the inner part must have half that share.
     """
-    own = (parts := _centred(picture)) @ parts.T
+    parts = _centred(picture.patches.parts)
+    own, cosines = parts @ parts.T, parts @ _centred(reference.patches.parts).T
     elsewhere = own.masked_fill((picture.places[:, None] - picture.places).abs().amax(-1) < 2 * NEAR, -1).amax(1)
     targets = placings[:, :1] * picture.places + placings[:, 1:]
     nearest = cosines.max(1)

@@ -17,7 +17,7 @@ from .presence import Embedding, Patches, Scale
 
 SIDE = 224
 BATCH = 16
-MARK_DEPTHS, PART_DEPTHS = (1 / 6, 1 / 3), (1 / 3, 1 / 2)  # as shares of the model's layers
+DEPTHS = (1 / 6, 1 / 3), (1 / 3, 1 / 2), (2 / 3,)  # of marks, parts and landmarks, as shares of the model's layers
 
 
 class Dino(torch.nn.Module):
@@ -56,7 +56,7 @@ class Dino(torch.nn.Module):
             return torch.cat([F.layer_norm(x, x.shape[1:]) for x in chosen], 1)
 
         for index, cls in enumerate(F.normalize(result.last_hidden_state[:, 0], dim=1).cpu()):
-            yield Embedding(cls, Patches(patches(index, MARK_DEPTHS), patches(index, PART_DEPTHS)), squares[index])
+            yield Embedding(cls, Patches(*(patches(index, depths) for depths in DEPTHS)), squares[index])
 
 
 class Clip(torch.nn.Module):

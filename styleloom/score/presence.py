@@ -25,10 +25,12 @@ class Patches:
     """One picture's patches on a square grid, as [patches, width].
 
     `marks` are from early layers, and follow colour and brushwork. `parts` are from later ones, and also follow shape.
+    `landmarks` are from a later one still, which sees far enough to tell one repeat of a pattern from another.
     """
 
     marks: Tensor
     parts: Tensor
+    landmarks: Tensor
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class Profile:
     unity: float
 
     def to(self, device: torch.device | str) -> "Profile":
-        patches = Patches(self.patches.marks.to(device), self.patches.parts.to(device))
+        patches = Patches(*(kind.to(device) for kind in vars(self.patches).values()))
         return replace(self, patches=patches, places=self.places.to(device))
 
 
@@ -60,8 +62,8 @@ class Scale:
 
     def __init__(self, backdrop: list[Patches]) -> None:
         self._marks = torch.std_mean(torch.cat([one.marks for one in backdrop]), 0)
-        parts = torch.stack([one.parts for one in backdrop])
-        self._parts = parts.std((0, 1)), parts.mean(0)  # a mean for each place, or patches would match by place alone
+        self._parts = _by_place([one.parts for one in backdrop])
+        self._landmarks = _by_place([one.landmarks for one in backdrop])
         self._yardsticks = _unit(torch.stack([one.marks for one in backdrop[:YARDSTICKS]]), *self._marks)
 
     def profile(self, picture: Embedding, kept: Tensor | None = None) -> Profile:
@@ -69,12 +71,13 @@ class Scale:
         patches = picture.patches
         chosen = slice(None) if kept is None else kept.to(patches.marks.device)
         marks, parts = _unit(patches.marks[chosen], *self._marks), _unit(patches.parts, *self._parts)[chosen]
+        landmarks = _unit(patches.landmarks, *self._landmarks)[chosen]
         where = places(len(patches.marks)).to(marks.device)[chosen]
         gaps = torch.cdist(where, where)
         nearby = gaps < gaps.kthvalue(math.ceil(NEARBY * len(gaps)), 1, keepdim=True).values
         chance = (self._yardsticks @ marks.T).amax(1).mean()
         unity = (marks @ marks.T).masked_fill(nearby, -1).amax(1).mean()
-        return Profile(picture.square.clone(), Patches(marks, parts), where, float(chance), float(unity))
+        return Profile(picture.square.clone(), Patches(marks, parts, landmarks), where, float(chance), float(unity))
 
 
 def presence(picture: Profile, reference: Profile) -> float:
@@ -103,6 +106,12 @@ def following(closeness: Tensor, arrived: Tensor) -> Tensor:
     order = smooth.argsort(dim=0, descending=True, stable=True)
     reached = arrived[order].cummax(0).values
     return torch.zeros_like(smooth).scatter(0, order, reached.diff(dim=0, prepend=reached[:1] * 0))
+
+
+def _by_place(pictures: list[Tensor]) -> tuple[Tensor, Tensor]:
+    """A deviation, and a mean for each place, or patches would match by place alone."""
+    stacked = torch.stack(pictures)
+    return stacked.std((0, 1)), stacked.mean(0)
 
 
 def _unit(tokens: Tensor, std: Tensor, mean: Tensor) -> Tensor:

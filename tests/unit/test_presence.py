@@ -29,8 +29,8 @@ def test_presence_does_not_depend_on_the_units_of_a_models_features(generator):
     gain, offset = torch.rand(2, 24, generator=generator) * 50 + 0.1
 
     def measured(tokens):
-        scale = Scale([Patches(x, x) for x in tokens[:16]])
-        reference, *others = (scale.profile(Embedding(x[0], Patches(x, x), x)) for x in tokens[16:])
+        scale = Scale([Patches(x, x, x) for x in tokens[:16]])
+        reference, *others = (scale.profile(Embedding(x[0], Patches(x, x, x), x)) for x in tokens[16:])
         return [presence(one, reference) for one in others]
 
     same, other = measured(tokens)
