@@ -1,8 +1,11 @@
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from comfy_api.latest import io
 
 from ..styleloom.context.compose import Omission, Source, compose
+from ..styleloom.context.scenery import Scenery
 from ..styleloom.context.summary import Summariser
 from ..styleloom.host import notes
 from ..styleloom.host.helpers import models
@@ -21,6 +24,7 @@ SOURCES = ("subject", *CONTEXT, "style")
 METADATA_KEY = "styleloom_prompt"
 TOKEN_BUDGET = 75
 SUMMARY_MODEL = "google-t5/t5-small"
+SPEECH_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 SHOWN_OMISSIONS, SHOWN_CHARACTERS = 12, 300
 
 
@@ -74,6 +78,12 @@ class StyleloomComposePrompt(io.ComfyNode):
                     tooltip="template keeps every source. t5 summary is the authors' way, and often drops one.",
                 ),
                 sockets.model_input(SUMMARY_MODEL, "For t5 summary, a T5 model", optional=True),
+                sockets.model_input(
+                    SPEECH_MODEL,
+                    "To tell a scene from small talk (empty leaves that to rules), a BERT sentence model",
+                    "speech_model",
+                    optional=True,
+                ),
             ],
             outputs=[io.String.Output(display_name="prompt")],
             hidden=[io.Hidden.unique_id],
@@ -86,7 +96,12 @@ class StyleloomComposePrompt(io.ComfyNode):
 
     @classmethod
     def execute(
-        cls, token_budget: int = TOKEN_BUDGET, method: str = "template", model: str = SUMMARY_MODEL, **inputs: Any
+        cls,
+        token_budget: int = TOKEN_BUDGET,
+        method: str = "template",
+        model: str = SUMMARY_MODEL,
+        speech_model: str = SPEECH_MODEL,
+        **inputs: Any,
     ) -> io.NodeOutput:
         subject, *context, style = (
             Source(name, inputs.get(name) or "", inputs.get(f"{name}_emphasis", 1.0)) for name in SOURCES
@@ -96,10 +111,15 @@ class StyleloomComposePrompt(io.ComfyNode):
         ):
             context = [Source("caption", models.load(Summariser, model)(". ".join(said) + "."))]
         subjects = [Source("subject", line, subject.emphasis) for line in lines_of(subject.text, "subject") or [""]]
-        composed = compose(subjects, [*context, style], token_budget, text.count_tokens)
+        judge = partial(_scenery, speech_model) if speech_model.strip() else None
+        composed = compose(subjects, [*context, style], token_budget, text.count_tokens, judge)
         notes.add(cls.hidden, prompt := "\n".join(composed.prompts))
         left_out = list(map(_described, composed.omissions[:SHOWN_OMISSIONS]))
         return io.NodeOutput(prompt, ui={"text": [prompt], "left_out": left_out})
+
+
+def _scenery(model: str, phrases: Sequence[str]) -> list[float]:
+    return models.load(Scenery, model)(phrases)
 
 
 def _described(omission: Omission) -> str:

@@ -17,6 +17,7 @@ settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=
 settings.load_profile("seeded")
 HELPER_USERS = {
     "test_compare",
+    "test_compose",
     "test_context",
     "test_frontend",
     "test_install",

@@ -2,12 +2,12 @@
 
 import difflib
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, islice
 
 from . import sky
-from .memo import drawable
+from .memo import Judge, drawable
 from .phrases import parts, phrases, plain, typed_parts, words
 
 MAX_CHARACTERS = 1_000_000
@@ -19,18 +19,19 @@ Count = Callable[[str], int]
 class Kind:
     """`share` is its part of the tokens that typed text leaves, or None for typed text.
 
-    `read` gives its phrases, and `under_weather` what is left of one where the weather gives light and sky.
+    Of talk, only what can be drawn is taken. `under_weather` is what is left of a phrase where the weather gives light
+    and sky.
     """
 
     share: float | None
-    read: Callable[[str], Iterable[str]] = phrases
+    is_talk: bool = False
     under_weather: Callable[[str], str] = str
 
 
 # In the order of the prompt.
 KINDS = {
     "subject": Kind(None),
-    "speech": Kind(6, drawable),
+    "speech": Kind(6, is_talk=True),
     "caption": Kind(3, under_weather=sky.out_of_a_scene),
     "weather": Kind(2),
     "music": Kind(1.5, under_weather=sky.out_of_a_mood),
@@ -75,10 +76,12 @@ class Composition:
     omissions: list[Omission]
 
 
-def compose(subjects: Sequence[Source], others: Sequence[Source], budget: int, count: Count) -> Composition:
+def compose(
+    subjects: Sequence[Source], others: Sequence[Source], budget: int, count: Count, judge: Judge | None
+) -> Composition:
     """A prompt for each subject, of at most `budget` tokens as `count` counts those of a word."""
     others = [source for source in others if source.emphasis > 0 and source.text.strip()]
-    context, omissions = _read([source for source in others if not source.is_typed], budget)
+    context, omissions = _read([source for source in others if not source.is_typed], budget, judge)
     prompts = []
     for subject in subjects:
         typed = [source for source in (subject, *others) if source.is_typed and source.emphasis > 0]
@@ -91,18 +94,21 @@ def compose(subjects: Sequence[Source], others: Sequence[Source], budget: int, c
     return Composition(prompts, list(dict.fromkeys(omissions)))
 
 
-def _read(sources: Sequence[Source], budget: int) -> tuple[dict[Source, list[str]], list[Omission]]:
+def _read(
+    sources: Sequence[Source], budget: int, judge: Judge | None
+) -> tuple[dict[Source, list[str]], list[Omission]]:
     """Each source's phrases, the one with the largest share first."""
     has_weather = any(source.name == "weather" for source in sources)
     context, omissions = {}, []
     for source in sorted(sources, key=lambda source: -source.share):
         kind = KINDS[source.name]
+        said = drawable(source.text, judge) if kind.is_talk else phrases(source.text)
         # One phrase more than could ever fit, and no more of each, so that there is always a rest to show.
-        heard = islice(dict.fromkeys(kind.read(source.text)), budget + 1)
+        heard = islice(dict.fromkeys(said), budget + 1)
         found = ["".join(words(phrase)[: 2 * budget]) for phrase in heard]
         kept = list(map(kind.under_weather, found)) if has_weather else found
         context[source] = list(filter(None, kept))
-        if kind.read is not phrases and (lost := _lost(source.text, " ".join(found))):
+        if kind.is_talk and (lost := _lost(source.text, " ".join(found))):
             omissions.append(Omission(source.name, "nothing to draw", lost))
         if lost := ", ".join(filter(None, (_lost(a, b) for a, b in zip(found, kept, strict=True) if a != b))):
             omissions.append(Omission(source.name, "the weather gives light and sky", lost))

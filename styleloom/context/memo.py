@@ -1,11 +1,13 @@
 """Picks what can be drawn out of a voice memo, and leaves the greetings, the request and the small talk.
 
 Words of talk ("I", "please", "anyway") cut each sentence into stretches. A stretch scores by how much it reads like a
-caption, and by what is said around it. The best is taken, with its neighbours that describe the same scene.
+caption, by what is said around it, and by what a text model makes of its meaning. The best is taken, with its
+neighbours that describe the same scene.
 """
 
+import heapq
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from . import memo_words as english
@@ -13,8 +15,12 @@ from .phrases import SENTENCE_END, phrases, plain
 
 NEARBY = 120  # characters before and after a stretch that can speak of it
 # Losing the thing asked for is worse than keeping a stray phrase, so a rival within this margin is taken too.
-MARGIN, MOST_SCENES = 1.0, 3
-RULED_OUT = -12  # no other points make up for it
+MARGIN, MOST_SCENES = 2.0, 3
+MOST_JUDGED = 48  # stretches of a long recording go to the model: those that the rules like best
+SCENERY_POINTS = 4.0
+PLAIN_TALK = -0.5  # a continuation with less scenery than this is not part of the scene
+
+Judge = Callable[[Sequence[str]], list[float]]
 
 
 @dataclass(frozen=True)
@@ -32,20 +38,35 @@ class Stretch:
     later: str
 
     @property
+    def is_denied(self) -> bool:
+        return bool(english.DENYING.search(self.lead.rpartition(",")[2]))
+
+    @property
     def is_a_statement(self) -> bool:
         return not english.PLACING.match(self.text) and bool(english.STATING.search(self.text))
 
 
-def drawable(memo: str) -> list[str]:
-    """Phrases, the thing asked for first. A memo that asks for nothing gives its most picture-like words."""
+def drawable(memo: str, judge: Judge | None) -> list[str]:
+    """Phrases, the thing asked for first. A memo that asks for nothing gives its most picture-like words.
+
+    `judge` gives each phrase its scenery. It is called only if there is a choice to make.
+    """
     if not english.ENGLISH.search(memo):
         return list(phrases(memo))
-    stretches = list(_stretches(memo))
-    scores = [_score(stretch) for stretch in stretches]
-    least = max(max(scores, default=0) - MARGIN, RULED_OUT / 2)
-    ranked = sorted((index for index, score in enumerate(scores) if score > least), key=lambda i: (-scores[i], -i))
-    chosen = (one for index in ranked[:MOST_SCENES] for one in _scene(stretches, index) if scores[one] > RULED_OUT / 2)
-    return list(dict.fromkeys(stretches[one].text for one in chosen))
+    stretches = [stretch for stretch in _stretches(memo) if not stretch.is_denied]
+    points = dict(heapq.nlargest(MOST_JUDGED, enumerate(map(_points, stretches)), key=lambda entry: entry[::-1]))
+    texts = [stretches[index].text for index in points]
+    scenery = dict(zip(points, judge(texts) if judge and len(texts) > 1 else [0.0] * len(texts), strict=True))
+    scores = {index: points[index] + SCENERY_POINTS * scenery[index] for index in points}
+    ranked = sorted(scores, key=lambda index: -scores[index])[:MOST_SCENES]
+    chosen = (
+        stretches[one].text
+        for index in ranked
+        if scores[index] > scores[ranked[0]] - MARGIN
+        for one in _scene(stretches, index)
+        if one <= index or scenery.get(one, 0) > PLAIN_TALK
+    )
+    return list(dict.fromkeys(chosen))
 
 
 def _stretches(memo: str) -> Iterator[Stretch]:
@@ -82,8 +103,8 @@ def _content(text: str) -> int:
     return len(re.findall(r"\w[\w'-]*", english.GRAMMAR.sub("", english.EVERYDAY.sub("", text))))
 
 
-def _score(stretch: Stretch) -> float:
-    """The points were set on the tuning half of the memos in the tests."""
+def _points(stretch: Stretch) -> float:
+    """They were set on the tuning half of the memos in the tests."""
     text, lead = stretch.text, stretch.lead.rstrip(", ").rpartition(",")[2]
     drawing, wishing = english.DRAWING.search(lead), english.WISHING.search(lead)
     signs = (
@@ -98,7 +119,6 @@ def _score(stretch: Stretch) -> float:
         (-2, english.SPEAKER.search(stretch.clause) and not (drawing or wishing)),
         (-2, stretch.is_a_statement and not drawing),
         (-4, english.RETRACTING.search(stretch.later)),
-        (2 * RULED_OUT, english.DENYING.search(stretch.lead.rpartition(",")[2])),
     )
     everyday = len(english.EVERYDAY.findall(text))
     return 0.5 * min(_content(text), 6) - 1.5 * min(everyday, 2) + sum(points for points, seen in signs if seen)

@@ -11,20 +11,22 @@ def _any(*words: str, form: str = r"\b(?:{})\b") -> re.Pattern[str]:
 
 _PICTURES = (
     "pictures?|images?|drawings?|illustrations?|covers?|cards?|posters?|slides?|artwork|art|thumbnail|banner|header|"
-    "wallpaper|invitations?|idea|entry|diary|blog|podcast|episode"
+    "logo|labels?|mascot|tattoo|brochure|flyer|calendar|wallpaper|invitations?|idea|entry|diary|blog|podcast|episode"
 )
 _SPEAKERS = r"(?:i|we|you|y'all)(?:'?(?:m|ve)|'(?:d|ll|re))?|(?<!and )me|(?-i:us)|myself|let'?s"
 _DRAWING = (
     r"(?<!of )(?:draw|paint|sketch|illustrate|depict|generate|create|render|imagine|visuali[sz]e|shows?|features?)|"
     r"picturing|imagining|showing|featuring|(?:mind|try) (?:drawing|painting|making|doing)|"
     r"(?:make|do|give|get) (?:it|me|us|that)|(?:how|what) about|picture this|(?:whip|knock|cook) up|in mind|"
-    r"(?:picture|image|drawing|illustration|cover|scene|idea)(?: of| is| with|:)|calls for|(?:settled|decided) on|"
+    r"(?:picture|image|drawing|illustration|cover|scene|idea)(?: of| is| with| from|:)|picture(?= an? )|"
+    r"calls for|(?:settled?|decided) (?:on|for)|missing is|(?:wo|would)n't you|"
     r"(?:go|going|stick) (?:with|for)|to see|(?:swap|change) [\w ]{1,30}? (?:for|to)"
 )
 _WISHING = (
     r"wants?|wanted|needs?|(?:\w+'d|would|should)(?: \w+){0,2}? (?:like|love|prefer)|hoping for|looking for|"
     r"(?<=i )(?:fancy|suppose|think|guess|reckon|thought)|thinking(?: of| about)?|(?<='m )after|chance of|time for|"
     r"(?:should|could|can|will|must|to|let'?s) (?:be|have)|(?:can|could|may) (?:i|we) (?:have|get)|"
+    r"require|wanting|grateful for|help me with|something (?:more )?like|"
     r"make|do|try|put|use|add|see|wonder what"
 )
 _OPENERS = (
@@ -33,11 +35,12 @@ _OPENERS = (
     r"(?:right|well)(?=,)|^(?:right|well)|(?<=, )right$|hang on|wait|go on|please|kindly|also"
 )
 _DENYING = (
-    r"no|not|nor|never(?! seen)|nothing|without|(?:do|does|did|wo|ca|should|is)n'?t|avoid|forget|skip|"
+    r"no|not|nor|never(?! seen)|nothing|without|(?:do|does|did|ca|should|is)n'?t|avoid|forget|skip|"
     r"leave (?:out|off)|instead of|rather than"
 )
 _OTHER_TALK = (
-    r"that'?s(?: all| it)?|it'?s(?= for| an? | the | not )|that(?= is| was| would|'d|'ll|,|$)|"
+    r"(?<=\w )(?<!and )(?:my|our)(?= \w+ (?:is|was|has|got|said)\b)|at least|that'?s(?: all| it)?|"
+    r"it'?s(?= for| an? | the | not )|that(?= is| was| would|'d|'ll|,|$)|"
     r"this|if|when|where|what|why|how|which|would|could|should|will|can(?= [iwy])|something|anything"
 )
 _PURPOSE = rf"(?:for|on|as) (?:the|my|our|her|his|their|an?|this|\w+'s) (?:\S+ ){{0,2}}?(?:{_PICTURES})"

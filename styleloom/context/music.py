@@ -9,6 +9,7 @@ from torch import Tensor
 
 from .audio import Audio, batched
 from .music_labels import Label
+from .tokens import padded
 
 WINDOW_SECONDS = 10  # on anything longer CLAP listens to a random part
 BATCH = 4
@@ -64,11 +65,6 @@ class Tagger(torch.nn.Module):
 
     def embed_text(self, sentences: list[str]) -> Tensor:
         if self._sentences is None or self._sentences[0] != sentences:
-            encoded = self.tokenizer.encode_batch(sentences)
-            ids, mask = (
-                torch.tensor([getattr(one, name) for one in encoded], device=self.network.device)
-                for name in ("ids", "attention_mask")
-            )
-            pooled = self.network.text_model(ids, mask).pooler_output
+            pooled = self.network.text_model(*padded(self.tokenizer, sentences, self.network.device)).pooler_output
             self._sentences = sentences, F.normalize(self.network.text_projection(pooled), dim=1).cpu()
         return self._sentences[1]
