@@ -23,6 +23,7 @@ from devtools.server import Server, serve
 from devtools.session import BASE, IMPORT_SECONDS, NODES, run
 
 from .bare import BARE, DINO, WHISPER
+from .memos import OTHER_SOURCES, memos
 from .report import Table
 
 Add = Callable[..., Node]
@@ -94,6 +95,13 @@ def sweep_sheet(add: Add, scale: int, take: int) -> Node:
     return add("StyleloomSweepSheet", images=cells[0], sweep=sweep[1])
 
 
+def compared(add: Add, scale: int, take: int) -> Node:
+    toy, rows = checkpoint(add), prompts(add, scale, take)
+    model = {"model": toy[0], "clip": toy[1], "vae": toy[2], "references": chain(add, 1, 0)}
+    sampling = {"positive": rows[0], "negative": rows[0], "latent_image": rows[1], "steps": 4}
+    return add("StyleloomCompare", **model, **sampling, values="auto, balanced", score_model=DINO, text_model="")
+
+
 def saved(add: Add, scale: int, take: int) -> Node:
     return add("StyleloomSaveStyle", references=chain(add, 2 * scale, take), name=f"timing-{scale}", overwrite=True)
 
@@ -127,13 +135,14 @@ CASES: dict[str, Callable[[Add, int, int], Node]] = {
     "Voice Tone, 30 s": partial(listen, "StyleloomVoiceTone", partial(small_models.tone, full_size=True)),
     "Weather, loopback": lambda add, s, t: add("StyleloomWeather", refresh_minutes=s + t),
     "Compose Prompt, 500 words": lambda add, s, t: add(
-        "StyleloomComposePrompt", speech=" ".join(f"word{t}{n}" for n in range(500 * s))
+        "StyleloomComposePrompt", speech=" ".join(one.memo for one in memos("aside")[t : t + 12 * s]), **OTHER_SOURCES
     ),
     "Score, 8 pictures": lambda add, s, t: add(
         "StyleloomScore", images=pictures(add, 8 * s, t + 5), references=chain(add, 2, 0), model=DINO
     ),
     "Weight Sweep, 2 steps": lambda add, s, t: add("StyleloomWeightSweep", references=chain(add, 2, t), steps=2 * s),
     "Sweep Sheet, 6 cells": sweep_sheet,
+    "Compare, 1 prompt at 2 presets": compared,
     "Save Style, 2 references": saved,
     "Load Style, 2 references": lambda add, s, t: add("StyleloomLoadStyle", name=f"timing-{s}", weight=1.0 + t),
 }

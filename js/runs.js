@@ -87,6 +87,7 @@ function warnOfDroppedOutputs(reply, graph) {
   if (!reasons.length) return;
   app.extensionManager.toast.add({
     severity: "error",
+    life: 15_000,
     summary: "Only part of this workflow will run",
     detail: `${reasons.join("\n")}\nMend that node, or bypass it.`,
   });

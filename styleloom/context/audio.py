@@ -51,6 +51,19 @@ class Audio:
                     yield resample_poly(piece.numpy(), rate // common, self.rate // common).astype(np.float32)
 
 
+def loud_seconds(window: np.ndarray, rate: int) -> float:
+    """How long the window is at least a tenth as loud as at its loudest."""
+    levels = torch.from_numpy(window).unfold(0, min(len(window), rate // 10), rate // 10).std(1)
+    return int((levels > levels.max() / 10).sum()) / 10
+
+
+def halves(window: np.ndarray, rate: int) -> list[np.ndarray]:
+    """Cut at the quietest moment of its middle third. A silent half is left out."""
+    third = len(window) // 3
+    cut = _quietest(torch.from_numpy(window[: 2 * third]), third, rate // 10)
+    return [half for half in (window[:cut], window[cut:]) if np.ptp(half) > 2 * SILENT_PEAK]
+
+
 def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
     iterator = iter(items)
     while batch := list(islice(iterator, size)):

@@ -7,7 +7,7 @@ neighbours that describe the same scene.
 
 import heapq
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from . import memo_words as english
@@ -18,6 +18,7 @@ NEARBY = 120  # characters before and after a stretch that can speak of it
 MARGIN, MOST_SCENES = 2.0, 3
 MOST_JUDGED = 48  # stretches of a long recording go to the model: those that the rules like best
 SCENERY_POINTS = 4.0
+SCENIC = 0.3  # in a scene's own sentences or those next to them, so much scenery is part of it
 PLAIN_TALK = -0.5  # a continuation with less scenery than this is not part of the scene
 
 Judge = Callable[[Sequence[str]], list[float]]
@@ -36,6 +37,15 @@ class Stretch:
     clause: str
     earlier: str
     later: str
+
+    @property
+    def opening(self) -> str:
+        """Its text, from the last comma or "and" of its lead."""
+        return re.split(r", |\band ", self.lead, flags=re.I)[-1].lstrip() + self.text
+
+    @property
+    def is_retracted(self) -> bool:
+        return bool(english.RETRACTING.search(self.later))
 
     @property
     def is_denied(self) -> bool:
@@ -59,14 +69,11 @@ def drawable(memo: str, judge: Judge | None) -> list[str]:
     scenery = dict(zip(points, judge(texts) if judge and len(texts) > 1 else [0.0] * len(texts), strict=True))
     scores = {index: points[index] + SCENERY_POINTS * scenery[index] for index in points}
     ranked = sorted(scores, key=lambda index: -scores[index])[:MOST_SCENES]
-    chosen = (
-        stretches[one].text
-        for index in ranked
-        if scores[index] > scores[ranked[0]] - MARGIN
-        for one in _scene(stretches, index)
-        if one <= index or scenery.get(one, 0) > PLAIN_TALK
-    )
-    return list(dict.fromkeys(chosen))
+    chosen: list[int] = []
+    for index in ranked:
+        if scores[index] > scores[ranked[0]] - MARGIN:
+            chosen += _scene(stretches, index, scenery)
+    return list(dict.fromkeys(stretches[index].text for index in chosen))
 
 
 def _stretches(memo: str) -> Iterator[Stretch]:
@@ -118,19 +125,28 @@ def _points(stretch: Stretch) -> float:
         (2, english.POINTING_BACK.search(stretch.later)),
         (-2, english.SPEAKER.search(stretch.clause) and not (drawing or wishing)),
         (-2, stretch.is_a_statement and not drawing),
-        (-4, english.RETRACTING.search(stretch.later)),
+        (-4, stretch.is_retracted),
     )
     everyday = len(english.EVERYDAY.findall(text))
     return 0.5 * min(_content(text), 6) - 1.5 * min(everyday, 2) + sum(points for points, seen in signs if seen)
 
 
-def _scene(stretches: Sequence[Stretch], index: int) -> range:
+def _scene(stretches: Sequence[Stretch], index: int, scenery: Mapping[int, float]) -> list[int]:
+    """The stretch with those that grammar ties to it, and those close by that sound like a scene too."""
     first = last = index
     while first and _leads_into(stretches[first - 1], stretches[first]):
         first -= 1
     while last + 1 < len(stretches) and _goes_on(stretches[last], stretches[last + 1]):
         last += 1
-    return range(first, last + 1)
+    tied = {one for one in range(first, last + 1) if one <= index or scenery.get(one, 0) > PLAIN_TALK}
+    standing = {one: value for one, value in scenery.items() if not stretches[one].is_retracted}
+    sentences = range(stretches[first].sentence - 1, stretches[last].sentence + 2)
+    close = {one: value for one, value in standing.items() if stretches[one].sentence in sentences}
+    tied |= {one for one, value in close.items() if value > SCENIC}
+    earlier = [one for one in close if one < first]
+    if earlier and english.STANDING_IN.search(stretches[first].opening):
+        tied.add(max(earlier, key=close.__getitem__))
+    return sorted(tied)
 
 
 def _goes_on(one: Stretch, following: Stretch) -> bool:
@@ -139,14 +155,12 @@ def _goes_on(one: Stretch, following: Stretch) -> bool:
         return False
     if following.sentence == one.sentence:
         return not english.OPENER.search(re.sub(r"\b(?:and|please)\b", "", following.lead))
-    opening = re.sub(r"^and ", "", following.lead + following.text, flags=re.I)
-    return following.sentence == one.sentence + 1 and bool(english.GOING_ON.match(opening))
+    return following.sentence == one.sentence + 1 and bool(english.GOING_ON.match(following.opening))
 
 
 def _leads_into(one: Stretch, following: Stretch) -> bool:
-    """As the first item of a list does, or the thing that "he" or "big ones" stands for."""
-    opening = re.sub(r"^and ", "", following.lead + following.text, flags=re.I)
-    if not one.is_a_statement and (english.STANDING_IN.search(opening) or english.PLACING.match(opening)):
+    """As the first item of a list does, or the thing before "with a sail"."""
+    if not one.is_a_statement and english.PLACING.match(following.opening):
         return following.sentence <= one.sentence + 1
     is_listed = following.sentence == one.sentence and not re.sub(r",|\band\b", "", following.lead).strip()
     return is_listed and not (one.is_a_statement or english.SPEAKER.search(one.clause))

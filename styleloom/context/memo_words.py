@@ -19,23 +19,24 @@ _DRAWING = (
     r"picturing|imagining|showing|featuring|(?:mind|try) (?:drawing|painting|making|doing)|"
     r"(?:make|do|give|get) (?:it|me|us|that)|(?:how|what) about|picture this|(?:whip|knock|cook) up|in mind|"
     r"(?:picture|image|drawing|illustration|cover|scene|idea)(?: of| is| with| from|:)|picture(?= an? )|"
-    r"calls for|(?:settled?|decided) (?:on|for)|missing is|(?:wo|would)n't you|"
-    r"(?:go|going|stick) (?:with|for)|to see|(?:swap|change) [\w ]{1,30}? (?:for|to)"
+    r"calls for|(?:settled?|decided) (?:on|for)|missing is|(?:wo|would)n't you|don'?t suppose|keep seeing|"
+    r"for today is|(?:go|going|stick) (?:with|for)|to see|(?:swap|change) [\w ]{1,30}? (?:for|to)"
 )
 _WISHING = (
     r"wants?|wanted|needs?|(?:\w+'d|would|should)(?: \w+){0,2}? (?:like|love|prefer)|hoping for|looking for|"
     r"(?<=i )(?:fancy|suppose|think|guess|reckon|thought)|thinking(?: of| about)?|(?<='m )after|chance of|time for|"
     r"(?:should|could|can|will|must|to|let'?s) (?:be|have)|(?:can|could|may) (?:i|we) (?:have|get)|"
-    r"require|wanting|grateful for|help me with|something (?:more )?like|"
+    r"better|manage|says|require|wanting|grateful for|help me with|something (?:more )?like|"
     r"make|do|try|put|use|add|see|wonder what"
 )
 _OPENERS = (
     r"ok(?:ay)?|alright|anyway|anyhow|so|but|because|yeah|yes|yep|oh|ah|thanks?|cheers|hi|hello|hey|hiya|bye|goodbye|"
     r"sorry|actually|honestly|apparently|instead|then|now|though|good (?:morning|afternoon|evening|day|night)|"
-    r"(?:right|well)(?=,)|^(?:right|well)|(?<=, )right$|hang on|wait|go on|please|kindly|also"
+    r"(?:right|well)(?=,)|^(?:right|well)|(?<=, )right$|hang on|wait|go on|please|kindly|also|ideally"
 )
 _DENYING = (
-    r"no|not|nor|never(?! seen)|nothing|without|(?:do|does|did|ca|should|is)n'?t|avoid|forget|skip|"
+    r"no|not|nor|never(?! seen)|nothing|without|(?:do|does|did|ca|should|is)n'?t(?! suppose)|"
+    r"avoid|(?<!i )forget|skip|"
     r"leave (?:out|off)|instead of|rather than"
 )
 _OTHER_TALK = (
@@ -69,16 +70,18 @@ WISHING = _any(_WISHING)
 DENYING = _any(_DENYING)
 RETRACTING = _any(
     r"(?:scrap|scratch|forget|cancel|ignore) (?:that|it)|no,? wait|wait,? no|oh,? wait|actually|second thoughts?",
-    r"change of plan|changed my mind|never mind|hang on|(?<![\w,] )no(?=[,.])|instead(?! of)",
+    r"change of plan|changed my mind|never mind|hang on|(?<![\w,] )no(?=[,.])|at first",
 )
 POINTING_BACK = _any(
     r"(?:draw|paint|show|make|do|use|put|want|like|love|see|picture of)(?: me| us)? (?:that|this|it|them|those)",
     r"(?:is|that'?s|that is) (?:what|the (?:one|picture|image|cover|idea))|(?:would|'d) (?:be|do|look|work|make)",
-    r"please|(?:it|that)'?s for",
+    r"please|^ instead|(?:it|that)'?s for",
 )
-STANDING_IN = _any(r"ones|one of (?:those|these)|of them|^(?:he|she|they)")  # for a thing named before
+STANDING_IN = _any(
+    r"ones?$|those|these|him|them|^(?:he|she|they|her|his|it)|^the \w+(?: \w+)? kind"
+)  # for a thing named before
 GOING_ON = _any(
-    r"(?:\w+ ){1,3}ones|he|she|they|its|his|her|their|one of them|wearing|holding|put|add|have", PREPOSITIONS
+    r"(?:\w+ ){1,3}ones?|he|she|they|its|his|her|their|one of them|\w+ing|full of|put|add|have|make", PREPOSITIONS
 )
 # Before the first word that matters, and after the last.
 OPENING = _any(
@@ -101,7 +104,7 @@ STATING = _any(
 EVERYDAY = _any(
     "today|yesterday|tomorrow|tonight|again|already|still|since|last|next(?! to)|later|ago|minutes?|seconds|hours?",
     "weeks?|weekend|months?|years?|(?:mon|tues|wednes|thurs|fri|satur|sun)days?|all (?:day|morning|afternoon)|a while",
-    "meetings?|emails?|calls?|appointment|deadline|budget|work|note|memo|things?|stuff|bit|lot|time|way|thought",
+    "meetings?|emails?|calls?|appointment|deadline|budget|work|note|memo|things?|stuff|bit(?! of)|lot|time|way|thought",
     "nice|good|great|fine|everybody|everyone|nobody|somebody|someone|everything|seen",
     "remind|remember|think|tells?|self|at first",
 )

@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from .audio import Audio
+from .audio import Audio, halves, loud_seconds
 
 RATE = 16_000
 WINDOW_SECONDS, SLACK_SECONDS = 30, 8
+FEWEST_TOKENS = 1  # for each second of sound; speech has three or more
+SHORT_SECONDS = 4  # of sound may hold just one word
 RENAMES = {
     "model.": "",
     "layers": "blocks",
@@ -89,22 +91,36 @@ class Transcriber(torch.nn.Module):
         """The text and the language that most of it was spoken in. An empty `language` detects it."""
         import whisper
 
-        device, multilingual = self.network.device, self.network.is_multilingual
+        multilingual = self.network.is_multilingual
         options = whisper.DecodingOptions(
             task="translate" if translate and multilingual else "transcribe",
             language=_language_code(language) if multilingual else "en",
             without_timestamps=True,
-            fp16=device.type == "cuda",
+            fp16=self.network.device.type == "cuda",
         )
         pieces, languages = [], Counter[str]()
         for window in audio.windows(RATE, WINDOW_SECONDS, SLACK_SECONDS):
-            level = whisper.pad_or_trim(window * (0.9 / np.abs(window).max()))
-            mel = whisper.log_mel_spectrogram(level, self.network.dims.n_mels).to(device)
-            result = whisper.decode(self.network, mel, options)
-            if words := spoken_words(result.text, result.no_speech_prob, result.avg_logprob, result.compression_ratio):
+            for words, spoken in self._heard(window, options):
                 pieces.append(words)
-                languages[result.language] += len(words)
+                languages[spoken] += len(words)
         return " ".join(pieces), max(languages, key=languages.__getitem__, default="")
+
+    def _heard(self, window: np.ndarray, options: Any) -> list[tuple[str, str]]:
+        """Words with their language. Whisper can stop after one sentence, so too few are heard again in two pieces."""
+        import whisper
+
+        level = whisper.pad_or_trim(window * (0.9 / np.abs(window).max()))
+        mel = whisper.log_mel_spectrogram(level, self.network.dims.n_mels).to(self.network.device)
+        result = whisper.decode(self.network, mel, options)
+        if not (
+            words := spoken_words(result.text, result.no_speech_prob, result.avg_logprob, result.compression_ratio)
+        ):
+            return []
+        whole = [(words, result.language)]
+        if (seconds := loud_seconds(window, RATE)) < SHORT_SECONDS or len(result.tokens) >= FEWEST_TOKENS * seconds:
+            return whole
+        pieces = [heard for piece in halves(window, RATE) for heard in self._heard(piece, options)]
+        return max(whole, pieces, key=lambda found: sum(len(words) for words, _ in found))
 
 
 def _language_code(language: str) -> str | None:

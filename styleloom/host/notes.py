@@ -71,16 +71,20 @@ class _Job(ProgressHandler):
         self.graph = graph
         self.signatures: dict[str, str] = {}
         self.fresh: dict[str, list[str]] = {}
+        noting = (node for node, entry in graph.items() if entry["class_type"] in WRITERS)
+        self.queued = {node: dict(graph[node]["inputs"]) for node in noting}
 
-    def start_handler(self, *_: Any) -> None:
-        """By now the host has put every node's fingerprint into the graph."""
-        self.disable()
-        known: dict[str, str] = {}
-        noting = [node for node, entry in self.graph.items() if entry.get("class_type") in WRITERS]
-        self.signatures = {node: _signature(self.graph, node, known) for node in noting}
-        for node, signature in self.signatures.items():
-            if signature in _KEPT.notes:
-                self.write(node)
+    def start_handler(self, starting: str, *_: Any) -> None:
+        """By the first call, the host has put every node's fingerprint into the graph."""
+        if not self.signatures:
+            known: dict[str, str] = {}
+            self.signatures = {node: _signature(self.graph, node, known) for node in self.queued}
+            for node, signature in self.signatures.items():
+                if signature in _KEPT.notes:
+                    self.write(node)
+        if starting in self.queued:  # it was not cached after all, and must run on its inputs as they were queued
+            self.graph[starting]["inputs"].clear()
+            self.graph[starting]["inputs"].update(self.queued[starting])
 
     def add(self, node: str, note: str) -> None:
         if node in self.signatures:  # one that another node expanded into is not in the graph

@@ -1,5 +1,7 @@
 """Caption, speech, music and tone. BLIP and Whisper run with real weights."""
 
+import dataclasses
+import itertools
 import json
 import re
 import tracemalloc
@@ -98,6 +100,20 @@ def test_speech_across_and_after_second_30_is_kept_also_when_quiet():
     line, star = (load(name)["waveform"][0, 0] for name in ("lighthouse.flac", "star.flac"))
     track = torch.cat((torch.zeros(int(28.5 * 22050)), line, torch.zeros(40 * 22050), star)) / 50
     assert transcribe(sound(track, 22050))[0] == f"{SENTENCE} a star"
+
+
+def test_a_window_that_whisper_gives_up_on_is_heard_again_in_halves(monkeypatch):
+    import whisper
+
+    decode, calls = whisper.decode, itertools.count()
+
+    def stopping_early(*args):
+        result = decode(*args)
+        return result if next(calls) else dataclasses.replace(result, text="A light.", tokens=result.tokens[:3])
+
+    monkeypatch.setattr(whisper, "decode", stopping_early)
+    line = load("lighthouse.flac")["waveform"][0, 0]
+    assert transcribe(sound(torch.cat((line, torch.zeros(11025), line)), 22050))[0] == f"{SENTENCE} {SENTENCE}"
 
 
 def test_language_is_detected_and_translated():

@@ -96,6 +96,17 @@ def test_a_cached_prompt_runs_no_sampler_and_is_still_the_one_saved(server):
         assert str(sampler.number) in server.cached(jobs[1])
 
 
+def test_weather_that_is_asked_again_is_not_taken_from_its_own_record(server, weather_service):
+    graph = Graph("")
+    weather = graph.add("", "StyleloomWeather", place="Paris, Texas", refresh_minutes=10080)
+    for _ in range(2):
+        weather_service.reset()
+        assert "Repeated" not in server.run(graph.api())[str(weather.number)]["text"][0]
+        assert weather_service.requests
+        server.call("POST", "/free", json={"free_memory": True})
+        server.run(small(strength=0.0, seed=next(SPACES)).api())  # the flag is read after a job
+
+
 def test_restyle_takes_a_list_as_it_takes_a_batch(server):
     graph = rehearse(TEMPLATES["restyle"](), 2)
     (restyle,), (scale,) = graph.of_kind("StyleloomRestyle"), graph.of_kind("ImageScaleToMaxDimension")
