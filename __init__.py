@@ -3,13 +3,19 @@
 from pathlib import Path
 
 from .nodes import Styleloom
-from .styleloom.host.queueing import watch_queue
+from .styleloom.host import queueing
+from .styleloom.host.pictures import previews, style_folder
 from .styleloom.host.web import serve_files
 
 WEB_DIRECTORY = "js"
 
 
 async def comfy_entrypoint() -> Styleloom:
-    serve_files(Path(__file__).parent)
-    watch_queue()
+    from server import PromptServer
+
+    if server := getattr(PromptServer, "instance", None):
+        serve_files(server, Path(__file__).parent)
+        previews.add_routes(server)
+        server.add_on_prompt_handler(queueing.queued)
+        style_folder.clear_drafts()
     return Styleloom()

@@ -20,7 +20,7 @@ from devtools.bootstrap import ROOT
 from devtools.graph import Graph, Node, Wire
 from devtools.open_meteo import OpenMeteo
 from devtools.server import Server, serve
-from devtools.session import BASE, IMPORT_SECONDS, NODES, run
+from devtools.session import BASE, IMPORT_SECONDS, run
 
 from .bare import BARE, DINO, WHISPER
 from .memos import OTHER_SOURCES, memos
@@ -172,10 +172,7 @@ def inputs_of(node: Node, known: dict[str, Any]) -> dict[str, Any]:
             known[key] = run(given.node.kind, **inputs_of(given.node, known))
         return known[key][given.slot]
 
-    inputs = {name: value(given) for name, given in node.inputs.items()}
-    if getattr(NODES[node.kind], "INPUT_IS_LIST", False):
-        return {name: given if isinstance(given, list) else [given] for name, given in inputs.items()}
-    return inputs
+    return {name: value(given) for name, given in node.inputs.items()}
 
 
 def measure(

@@ -12,6 +12,7 @@ from typing import Any
 
 from playwright.sync_api import Page, sync_playwright
 
+from .graph import Node
 from .server import Server
 
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
@@ -26,7 +27,13 @@ DROP = """async (content) => {
     const bytes = Uint8Array.from(atob(content), (character) => character.charCodeAt(0));
     await app.handleFile(new File([bytes], "dropped.png", { type: "image/png" }));
 }"""
-PANELS_MS = 500  # within which the panels are drawn again
+EDIT = """([id, name, value]) => {
+    const node = app.graph.getNodeById(id);
+    if (name === "mode") node.mode = value;
+    else node.widgets.find((widget) => widget.name === name).value = value;
+}"""
+ACTIVE, MUTED, BYPASSED = 0, 2, 4  # the modes of a node
+PANELS_MS = 700  # within which the panels are drawn again
 
 
 def chromium() -> str | None:
@@ -46,6 +53,12 @@ class Frontend:
     def drop(self, saved: dict[str, str]) -> None:
         """Drops a picture that a job saved on the canvas."""
         self.page.evaluate(DROP, base64.b64encode(self.server.call("GET", "/view", params=saved).content).decode())
+
+    def edit(self, node: Node, name: str, value: Any) -> None:
+        """Sets a widget, or the node's "mode"."""
+        self.page.evaluate(EDIT, [node.number, name, value])
+        self.page.mouse.click(2100, 1100)  # the frontend looks for changes after each click
+        self.page.wait_for_timeout(100)
 
     def panels(self) -> list[str]:
         self.page.wait_for_timeout(PANELS_MS)

@@ -2,6 +2,7 @@
 
 from . import random_models, small_models, studio  # isort: skip (they start the host)
 
+import json
 from io import BytesIO
 from typing import Any
 
@@ -53,6 +54,7 @@ def rehearse(graph: Graph, steps: int = 6) -> Graph:
         "StyleloomVoiceTone": {"model": small_models.tone()},
         "StyleloomScore": {"model": "facebook/dinov2-small", "text_model": small_models.clip()},
         "StyleloomCompare": {"score_model": "facebook/dinov2-small", "text_model": ""},
+        "StyleloomMoodboard": {"pictures": json.dumps([f"picture-{number}.png" for number in range(1, 5)])},
         "ControlNetLoader": {"control_net_name": "toy-control.safetensors"},
     }
     for node in on_toy(graph, steps).nodes:

@@ -73,9 +73,11 @@ def widget_defaults(node_id: str) -> dict[str, Any]:
 
 def run(node_id: str, /, **inputs: Any) -> tuple[Any, ...]:
     """The outputs of one stock or Styleloom node. Widgets that are not given keep their defaults."""
-    node = NODES[node_id]
+    node, inputs = NODES[node_id], widget_defaults(node_id) | inputs
+    if getattr(node, "INPUT_IS_LIST", False):
+        inputs = {name: given if isinstance(given, list) else [given] for name, given in inputs.items()}
     with torch.inference_mode():
-        result = getattr(node(), node.FUNCTION)(**widget_defaults(node_id) | inputs)
+        result = getattr(node(), node.FUNCTION)(**inputs)
         if asyncio.iscoroutine(result):
             result = asyncio.run(result)
     return tuple(result["result"] if isinstance(result, dict) else getattr(result, "args", result))

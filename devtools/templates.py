@@ -169,12 +169,29 @@ def compare() -> Graph:
     return graph
 
 
+def moodboard() -> Graph:
+    graph = Graph(
+        "## A moodboard as a saved style\n\nDrop your pictures on the Moodboard, or name a `folder` in ComfyUI's input "
+        "folder. Each has a weight and a switch.\n\nName the style, and run. Load Style then gives it to any "
+        "workflow, with its words and your note. The Moodboard can also go straight to Apply."
+    )
+    board = graph.add("Pictures", "StyleloomMoodboard")
+    graph.add("Save", "StyleloomSaveStyle", references=board[0], name="moodboards/my style")
+    return graph
+
+
 def save_style() -> Graph:
     graph = Graph(
         "## Save a style\n\nChoose three pictures and run. Transparent PNGs need no extra wire.\n\nThe style goes to "
         "`models/styleloom_styles` and works with any checkpoint. Press **R**, then open icon-set."
     )
-    graph.add("Save", "StyleloomSaveStyle", references=_references(graph, [1.0, 1.0, 1.0]), name="icons")
+    graph.add(
+        "Save",
+        "StyleloomSaveStyle",
+        references=_references(graph, [1.0, 1.0, 1.0]),
+        name="icons",
+        words="icon, plain background",
+    )
     return graph
 
 
@@ -187,7 +204,7 @@ def icon_set() -> Graph:
     style = graph.add("Model", "StyleloomLoadStyle", name="icons.safetensors")
     styled = _apply(graph, model, style[0], settings=style[1])
     icons = "a house\na magnifying glass\nan envelope\na gear\na camera\na shopping cart"
-    _sample(graph, model, styled, _prompts(graph, model, icons, style="icon, plain background")[1])
+    _sample(graph, model, styled, _prompts(graph, model, icons, style=style[2])[1])
     return graph
 
 
@@ -325,6 +342,7 @@ TEMPLATES: dict[str, Callable[[], Graph]] = {
         align_batch,
         weight_sweep,
         compare,
+        moodboard,
         save_style,
         icon_set,
         storybook,

@@ -1,17 +1,22 @@
 // Shows each node's result, and each reference's share of the total weight, on the node itself.
 import { app } from "../../scripts/app.js";
-import { followRuns, placesIn, resultAt, rootGraph } from "./runs.js";
-import { shareOf } from "./shares.js";
+import { element, setText } from "./gallery.js";
+import { acceptDrops, showMoodboard } from "./moodboard.js";
+import { placesIn, rootGraph } from "./places.js";
+import { followRuns, resultAt } from "./runs.js";
+import { showSavedStyle } from "./saved_style.js";
+import { describeShare, updateShares } from "./shares.js";
 
 // The height of each node's panel. devtools/graph.py reads these lines to lay out the templates.
 const PANELS = {
   StyleloomReference: 36,
+  StyleloomMoodboard: 460,
   StyleloomPalette: 36,
   StyleloomApply: 52,
   StyleloomRestyle: 52,
   StyleloomAlignBatch: 52,
-  StyleloomLoadStyle: 80,
-  StyleloomSaveStyle: 36,
+  StyleloomLoadStyle: 220,
+  StyleloomSaveStyle: 52,
   StyleloomCaption: 70,
   StyleloomTranscribe: 70,
   StyleloomMusicTags: 110,
@@ -22,52 +27,59 @@ const PANELS = {
   StyleloomCompare: 180,
 };
 const TABLES = ["StyleloomScore", "StyleloomCompare"];
-const WEIGHTED = ["StyleloomReference", "StyleloomPalette", "StyleloomLoadStyle"];
+const GALLERIES = { StyleloomMoodboard: showMoodboard, StyleloomLoadStyle: showSavedStyle };
 const EARLIER = "From an earlier run:";
 const REFRESH_MS = 200; // no event of the frontend covers every edit, undo and switch of tab
 const panels = new WeakMap();
 
 function addPanel(node) {
-  const element = document.createElement("div");
-  element.className = "styleloom-result";
-  element.style.cssText = `box-sizing: border-box; height: 100%; padding: 2px 6px; overflow: auto; user-select: text;
-    width: 100%; max-height: 400px; contain: inline-size;
-    font: 12px/1.3 monospace; color: var(--input-text); overflow-wrap: anywhere;`;
-  const widget = node.addDOMWidget("result", "styleloom-result", element, {
+  const parts = ["styleloom-result", "styleloom-gallery"].map((className) => element("div", { className }));
+  const panel = element("div", { className: "styleloom-panel" }, ...parts);
+  panel.dataset.captureWheel = "true";
+  const widget = node.addDOMWidget("result", "styleloom-result", panel, {
     serialize: false, // not in the API prompt
+    selectOn: [], // raising the node at each click would add a step to undo
     getMinHeight: () => PANELS[node.comfyClass],
   });
   widget.serialize = false; // not in the workflow
-  panels.set(node, element);
+  panels.set(node, panel);
 }
 
 function show(place) {
   const { node } = place;
-  const { text, current } = resultAt(place);
-  const share = WEIGHTED.includes(node.comfyClass) ? shareOf(node) : "";
-  const shown = [share, current ? "" : EARLIER, text].filter(Boolean).join("\n");
+  const { output, current } = resultAt(place);
+  const text = [...(output.text ?? []), ...(output.left_out ?? [])].join("\n\n");
+  const shown = [describeShare(place.id), current ? "" : EARLIER, text].filter(Boolean).join("\n");
   // After an undo or a switch of tab, Nodes 2.0 still shows the element of the node that had this id.
-  const mounted = document.querySelectorAll(`[data-node-id="${CSS.escape(node.id)}"] .styleloom-result`);
-  for (const element of [panels.get(node), ...mounted]) {
+  const mounted = document.querySelectorAll(`[data-node-id="${CSS.escape(node.id)}"] .styleloom-panel`);
+  for (const panel of mounted.length ? mounted : [panels.get(node)]) {
+    const [result, gallery] = panel.children;
     // Only ever as text: it can come from a recording or a stranger's workflow.
-    if (element.textContent !== shown) element.textContent = shown;
-    element.style.opacity = current ? 1 : 0.5;
-    element.style.whiteSpace = TABLES.includes(node.comfyClass) ? "pre" : "pre-wrap";
+    setText(result, shown);
+    result.classList.toggle("styleloom-earlier", !current);
+    result.classList.toggle("styleloom-table", TABLES.includes(node.comfyClass));
+    if (node.comfyClass in GALLERIES) GALLERIES[node.comfyClass](gallery, place, output);
+    else gallery.replaceChildren();
   }
 }
 
 function showAll() {
-  const visible = [...placesIn(rootGraph())].filter(({ node }) => panels.has(node) && node.graph === app.canvas.graph);
-  visible.forEach(show);
+  updateShares();
+  for (const place of placesIn(rootGraph())) {
+    if (panels.has(place.node) && place.node.graph === app.canvas.graph) show(place);
+  }
 }
 
 app.registerExtension({
   name: "Styleloom.results",
   setup() {
+    const href = new URL("panels.css", import.meta.url);
+    document.head.append(element("link", { rel: "stylesheet", href }));
     followRuns();
-    setInterval(showAll, REFRESH_MS);
+    setInterval(() => document.hidden || showAll(), REFRESH_MS);
   },
   nodeCreated(node) {
     if (node.comfyClass in PANELS) addPanel(node);
+    if (node.comfyClass === "StyleloomMoodboard") acceptDrops(node);
   },
 });

@@ -1,50 +1,95 @@
-// A reference's share of the total weight of the chains it belongs to.
-const BYPASSED = 4;
-const LINKS = [
-  "StyleloomReference",
-  "StyleloomPalette",
-  "StyleloomLoadStyle",
-  "StyleloomBlend",
-  "StyleloomSaveStyle",
-  "Reroute",
-];
+// Each reference's share of the total weight, from the graph as the Run button would send it.
+import { app } from "../../scripts/app.js";
+import { placesIn, rootGraph, settingsOf } from "./places.js";
 
-const isWired = (node, name) => node.inputs.some((input) => input.name === name && input.link != null);
-const valueOf = (node, name) => node.widgets?.find((widget) => widget.name === name)?.value;
-const takeOf = (node) => (node.type === "StyleloomPalette" ? "colours" : (valueOf(node, "take") ?? "everything"));
+const WEIGHTED = ["StyleloomReference", "StyleloomMoodboard", "StyleloomPalette", "StyleloomLoadStyle"];
+const LINKS = [...WEIGHTED, "StyleloomBlend", "StyleloomSaveStyle"]; // hand on the weights that they get
+const SWEEP = "StyleloomWeightSweep";
+// A reference's share is that at the nodes which draw with it or, if there are none, at those which only look at it.
+const USERS = [["StyleloomApply", "StyleloomCompare", SWEEP], ["StyleloomSaveStyle"], ["StyleloomScore", "StyleloomBlend"]];
+const HALVES = ["marks", "colours"];
 
-// Its weight among the references that give `half` of a style, marks or colours, outside all regions.
-// NaN where the weight comes over a wire and is known only once the job runs.
-function weightOf(node, half) {
-  if (node.mode === BYPASSED || isWired(node, "region") || ![half, "everything"].includes(takeOf(node))) return 0;
-  return isWired(node, "weight") ? NaN : Number(valueOf(node, "weight") ?? 0);
+let shares = new Map();
+let derivedFrom = "";
+
+// To the even tenth, so that two shares always add up to 100.
+export const percent = (share) =>
+  share.toLocaleString("en", { style: "percent", maximumFractionDigits: 1, roundingMode: "halfEven" });
+
+// An input's value, also through a primitive node. Undefined if it is known only once the job runs.
+function valueOf(graph, id, name, absent) {
+  const value = graph[id].inputs[name] ?? absent;
+  if (!Array.isArray(value)) return value;
+  return graph[value[0]]?.class_type?.startsWith("Primitive") ? valueOf(graph, value[0], "value") : undefined;
 }
 
-function totalUpTo(node, half, seen = new Set()) {
-  if (!node) return 0;
-  if (!LINKS.includes(node.type) || seen.has(node)) return NaN;
-  const slot = node.type === "Reroute" ? 0 : node.findInputSlot("references");
-  return weightOf(node, half) + totalUpTo(node.getInputNode(slot), half, seen.add(node));
+// The weighted nodes whose references are on this wire, and whether there can be others that we cannot see.
+function chainOn(graph, wire) {
+  const seen = new Set();
+  let id = wire[0];
+  while (LINKS.includes(graph[id]?.class_type) && !seen.has(id)) {
+    seen.add(id);
+    id = graph[id].inputs.references?.[0];
+  }
+  return { members: [...seen].filter((one) => WEIGHTED.includes(graph[one].class_type)), open: id in graph };
 }
 
-function chainEnds(node, seen = new Set()) {
-  if (seen.has(node)) return [];
-  seen.add(node);
-  const next = (node.getOutputNodes(0) ?? []).filter((other) => LINKS.includes(other.type));
-  return next.length ? next.flatMap((other) => chainEnds(other, seen)) : [node];
+const takeOf = (graph, id) =>
+  graph[id].class_type === "StyleloomPalette" ? "colours" : valueOf(graph, id, "take", "everything");
+
+// Among those that give this half of a style outside all regions. NaN if it is not known yet.
+function weightOf(graph, id, half) {
+  const take = takeOf(graph, id);
+  if (take === undefined) return NaN;
+  return graph[id].inputs.region || ![half, "everything"].includes(take) ? 0 : Number(valueOf(graph, id, "weight", 1));
 }
 
-function percentOf(node, half) {
-  const shares = chainEnds(node).map((end) => weightOf(node, half) / totalUpTo(end, half));
-  if (!shares.length || shares.some(Number.isNaN)) return "";
-  return [...new Set(shares.map((share) => `${Math.round(share * 100)}%`))].join(" or ");
+function shareIn(graph, id, chains) {
+  if (!(id in graph)) return { text: "Left out" };
+  const own = USERS.map((types) => chains.filter((one) => types.includes(one.type) && one.members.includes(id)));
+  const used = own.find((found) => found.length);
+  // Another pack's node may hand the references on.
+  if (!used) return { text: chains.some((one) => one.foreign && one.members.includes(id)) ? "" : "Not in use" };
+  if (graph[id].inputs.region) return { text: "Acts in its region" };
+  if (used.some((one) => one.type === SWEEP)) return { text: "Weight Sweep sets its share" };
+  const take = takeOf(graph, id);
+  const halves = HALVES.includes(take) ? [take] : HALVES;
+  const found = halves.map((half) =>
+    used.map(({ members, open }) => {
+      const total = members.reduce((sum, one) => sum + weightOf(graph, one, half), open ? NaN : 0);
+      return total === 0 ? 0 : weightOf(graph, id, half) / total;
+    }),
+  );
+  if (found.flat().some(Number.isNaN)) return { text: "" };
+  const percents = found.map((ofHalf) => [...new Set(ofHalf.map(percent))].join(" or "));
+  const parts = percents[0] === percents[1] ? ["total weight"] : halves;
+  return { text: parts.map((part, index) => `${percents[index]} of the ${part}`).join(", "), share: found[0][0] };
 }
 
-export function shareOf(node) {
-  if (isWired(node, "region")) return "Acts in its region";
-  const halves = takeOf(node) === "everything" ? ["marks", "colours"] : [takeOf(node)];
-  const percents = halves.map((half) => percentOf(node, half));
-  if (percents.includes("")) return "";
-  if (percents[0] === percents[1]) return `${percents[0]} of the total weight`;
-  return halves.map((half, index) => `${percents[index]} of the ${half}`).join(", ");
+function sharesIn(graph, ids) {
+  const chains = Object.values(graph).flatMap(({ class_type: type, inputs }) => {
+    if (type?.startsWith("Styleloom")) return inputs.references ? [{ type, ...chainOn(graph, inputs.references) }] : [];
+    const wires = Object.values(inputs).filter(Array.isArray);
+    return wires.map((wire) => ({ foreign: true, ...chainOn(graph, wire) }));
+  });
+  return new Map(ids.map((id) => [id, shareIn(graph, id, chains)]));
 }
+
+// Such as a webcam's, which takes a picture and uploads it whenever the graph is turned into a job.
+const actsWhenQueued = (node) =>
+  node.widgets?.some((widget) => widget.serializeValue?.constructor.name === "AsyncFunction") ||
+  node.subgraph?.nodes.some(actsWhenQueued);
+
+export async function updateShares() {
+  const ids = [...placesIn(rootGraph())].filter(({ node }) => WEIGHTED.includes(node.type)).map(({ id }) => id);
+  const state = JSON.stringify([ids, ids.length && rootGraph().nodes.map(settingsOf)]);
+  if (state === derivedFrom) return;
+  derivedFrom = state;
+  shares = new Map();
+  if (!ids.length || rootGraph().nodes.some(actsWhenQueued)) return;
+  const { output } = await app.graphToPrompt().catch(() => ({})); // a graph in the middle of an edit may not convert
+  if (output && state === derivedFrom) shares = sharesIn(output, ids);
+}
+
+export const describeShare = (id) => shares.get(id)?.text ?? "";
+export const shareOf = (id) => shares.get(id)?.share;

@@ -7,6 +7,7 @@ from .blend import StyleloomBlend
 from .caption import StyleloomCaption
 from .compare import StyleloomCompare
 from .compose import StyleloomComposePrompt
+from .moodboard import StyleloomMoodboard
 from .palette import StyleloomPalette
 from .prompt_set import StyleloomPromptSet
 from .reference import StyleloomReference
@@ -23,6 +24,7 @@ class Styleloom(ComfyExtension):
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
         return [
             StyleloomReference,
+            StyleloomMoodboard,
             StyleloomPalette,
             StyleloomBlend,
             StyleloomApply,

@@ -3,6 +3,8 @@ from torch import Tensor
 
 from ..styleloom.context.caption import Captioner
 from ..styleloom.host.helpers import models
+from ..styleloom.host.pictures import load_image
+from ..styleloom.style.pictures import opaque
 from . import sockets
 
 BLIP = "Salesforce/blip-image-captioning-large"
@@ -21,6 +23,7 @@ class StyleloomCaption(io.ComfyNode):
                 sockets.model_input(BLIP, "A BLIP captioning model", optional=True),
             ],
             outputs=[io.String.Output(display_name="caption", tooltip="A line for each picture.")],
+            hidden=[io.Hidden.prompt, io.Hidden.unique_id],
             is_output_node=True,
         )
 
@@ -28,5 +31,6 @@ class StyleloomCaption(io.ComfyNode):
     def execute(cls, image: Tensor | None = None, model: str = BLIP) -> io.NodeOutput:
         if image is None:
             return sockets.shown("", text="No picture came, so there are no words.")
-        captions = "\n".join(models.load(Captioner, model)(image))
+        pictures = list(map(opaque, load_image.restore(cls.hidden, "image", image).pictures))
+        captions = "\n".join(models.load(Captioner, model)(pictures))
         return sockets.shown(captions, text=captions)

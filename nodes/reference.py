@@ -5,7 +5,7 @@ from torch import Tensor
 
 from ..styleloom.host.pictures import load_image
 from ..styleloom.style import pictures
-from ..styleloom.style.references import EVERYTHING, TAKES, Reference, References, as_one_style, chain, check_count
+from ..styleloom.style.references import EVERYTHING, Reference, References, as_one_style, chain, check_count
 from . import sockets
 
 
@@ -35,18 +35,13 @@ class StyleloomReference(io.ComfyNode):
                     tooltip="Damps a painting the model knows by heart, whose subject would otherwise leak.",
                 ),
                 io.Mask.Input(
-                    "mask", optional=True, tooltip="White marks the part to learn from. The rest is ignored."
+                    "mask",
+                    optional=True,
+                    tooltip="White marks the part to learn from. One painted in the mask editor needs no wire.",
                 ),
                 sockets.References.Input("references", optional=True, tooltip="Earlier references to add this one to."),
                 sockets.region_input(),
-                io.Combo.Input(
-                    "take",
-                    options=list(TAKES),
-                    default=EVERYTHING,
-                    optional=True,
-                    tooltip="marks takes the brushwork, in the colours of the other references or else of the prompt. "
-                    "colours takes only the palette.",
-                ),
+                sockets.take_input(),
             ],
             outputs=[sockets.References.Output(display_name="references")],
             hidden=[io.Hidden.prompt, io.Hidden.unique_id],
@@ -65,12 +60,12 @@ class StyleloomReference(io.ComfyNode):
         take: str = EVERYTHING,
     ) -> io.NodeOutput:
         check_count(len(image))
-        if cls.hidden and cls.hidden.prompt:
-            image, mask = load_image.restore(cls.hidden.prompt, cls.hidden.unique_id, image, mask)
+        restored = load_image.restore(cls.hidden, "image", image)
+        mask = restored.painted if restored.mask_is_own else mask
         masks = [None] if mask is None else list(mask.reshape(-1, *mask.shape[-2:]))
         if len(masks) not in (1, len(image)):
             raise ValueError(f"`mask` has {len(masks)} masks for {len(image)} pictures. Give one, or one for each.")
-        sources = (pictures.prepare(one, masks[index % len(masks)]) for index, one in enumerate(image))
+        sources = (pictures.prepare(one, masks[index % len(masks)]) for index, one in enumerate(restored.pictures))
         one = partial(
             Reference, caption=caption.strip(), famous=float(famous), take=take, region=sockets.region(region)
         )

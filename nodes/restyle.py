@@ -4,7 +4,7 @@ import torch
 from comfy_api.latest import io
 from torch import Tensor
 
-from ..styleloom.host.pictures import latents
+from ..styleloom.host.pictures import latents, load_image
 from ..styleloom.host.sampling.restyle import restyling
 from ..styleloom.style.pictures import opaque
 from ..styleloom.style.settings import Restyle
@@ -41,11 +41,13 @@ class StyleloomRestyle(io.ComfyNode):
                 ),
             ],
             outputs=[io.Model.Output(), io.Latent.Output()],
+            hidden=[io.Hidden.prompt, io.Hidden.unique_id],
         )
 
     @classmethod
     def execute(cls, model: Any, vae: Any, images: Tensor, keep_structure: float, keep_colours: float) -> io.NodeOutput:
         restyled, setup = restyling(model, Restyle(keep_structure, keep_colours))
         latents.check_family(vae, model.get_model_object("latent_format"))
-        latent = vae.encode(torch.stack([opaque(image) for image in images]))
+        pictures = load_image.restore(cls.hidden, "images", images).pictures
+        latent = vae.encode(torch.stack([opaque(picture) for picture in pictures]))
         return sockets.shown(restyled, {"samples": latent}, text=setup.describe())

@@ -1,5 +1,6 @@
 """Wire types and the inputs that several nodes share."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from comfy_api.latest import io
@@ -7,12 +8,30 @@ from torch import Tensor
 
 from ..styleloom.host.families.table import NAMES
 from ..styleloom.style.recipes import AUTO, PRESET_NAMES
+from ..styleloom.style.references import EVERYTHING, TAKES
 from ..styleloom.style.regions import Region
+from ..styleloom.style.settings import Effect
 
 CATEGORY = "Styleloom"
 DINO_MODEL, TEXT_MODEL = "facebook/dino-vitb8", "openai/clip-vit-base-patch32"
 References = io.Custom("STYLELOOM_REFERENCES")
 Settings = io.Custom("STYLELOOM_SETTINGS")
+# The highest value of each, its step and its tooltip.
+DIALS = {
+    "strength": (4.0, 0.05, "0 is exactly the unstyled picture and 1 the preset. Above 1, the style is exaggerated."),
+    "colour": (
+        1.0,
+        0.05,
+        "Scales colour calibration, which gives the picture the style's overall colour and brightness. "
+        "Lower it when a dark reference darkens a daylight prompt. The paper preset has none.",
+    ),
+    "start": (
+        1.0,
+        0.01,
+        "Where in the noise schedule the style begins: 0 is pure noise. Later leaves layout to the prompt.",
+    ),
+    "end": (1.0, 0.01, "Where in the noise schedule the style ends: 1 is the finished picture."),
+}
 
 
 def denoiser_input() -> Any:
@@ -32,45 +51,21 @@ def preset_input(tooltip: str) -> Any:
     return io.Combo.Input("preset", options=list(PRESET_NAMES), default=AUTO, tooltip=tooltip)
 
 
+def dial_input(name: str, optional: bool = False) -> Any:
+    most, step, tooltip = DIALS[name]
+    return io.Float.Input(
+        name, default=getattr(Effect, name), min=0.0, max=most, step=step, optional=optional, tooltip=tooltip
+    )
+
+
 def effect_inputs() -> list[Any]:
     return [
-        io.Float.Input(
-            "strength",
-            default=1.0,
-            min=0.0,
-            max=4.0,
-            step=0.05,
-            tooltip="0 is exactly the unstyled picture and 1 the preset. Above 1, the style is exaggerated.",
-        ),
+        dial_input("strength"),
         preset_input(
             "auto is the published method for this kind of model. balanced is our own and the fastest; "
             "strong and subtle vary it. paper is the poster's method for UNets and costs about three plain jobs."
         ),
-        io.Float.Input(
-            "colour",
-            default=1.0,
-            min=0.0,
-            max=1.0,
-            step=0.05,
-            tooltip="Scales colour calibration, which gives the picture the style's overall colour and brightness. "
-            "Lower it when a dark reference darkens a daylight prompt. The paper preset has none.",
-        ),
-        io.Float.Input(
-            "start",
-            default=0.0,
-            min=0.0,
-            max=1.0,
-            step=0.01,
-            tooltip="Where in the noise schedule the style begins: 0 is pure noise. Later leaves layout to the prompt.",
-        ),
-        io.Float.Input(
-            "end",
-            default=1.0,
-            min=0.0,
-            max=1.0,
-            step=0.01,
-            tooltip="Where in the noise schedule the style ends: 1 is the finished picture.",
-        ),
+        *map(dial_input, ("colour", "start", "end")),
         Settings.Input(
             "settings",
             optional=True,
@@ -79,8 +74,19 @@ def effect_inputs() -> list[Any]:
     ]
 
 
-def weight_input(tooltip: str) -> Any:
-    return io.Float.Input("weight", default=1.0, min=0.0, max=1000.0, step=0.05, tooltip=tooltip)
+def weight_input(tooltip: str, optional: bool = False) -> Any:
+    return io.Float.Input("weight", default=1.0, min=0.0, max=1000.0, step=0.05, optional=optional, tooltip=tooltip)
+
+
+def take_input() -> Any:
+    return io.Combo.Input(
+        "take",
+        options=list(TAKES),
+        default=EVERYTHING,
+        optional=True,
+        tooltip="marks takes the brushwork, in the colours of the other references or else of the prompt. "
+        "colours takes only the palette.",
+    )
 
 
 def region_input() -> Any:
@@ -121,6 +127,12 @@ def prompts_input() -> Any:
         optional=True,
         tooltip="A line for each picture, or one for all: labels the sheet and adds CLIP text alignment.",
     )
+
+
+def each_of(lists: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
+    """The inputs of a node that takes lists, item by item as the host pairs them: a shorter list repeats its last."""
+    count = max(map(len, lists.values()), default=1)
+    return [{name: items[min(index, len(items) - 1)] for name, items in lists.items()} for index in range(count)]
 
 
 def shown(*outputs: Any, text: str) -> io.NodeOutput:

@@ -1,6 +1,7 @@
 """What a picture shows, from BLIP."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -44,8 +45,8 @@ class Captioner(torch.nn.Module):
         self.network = load(BlipForConditionalGeneration)
         self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
 
-    def forward(self, images: Tensor) -> list[str]:
-        """`images` is [batch, height, width, channels] in 0..1."""
+    def forward(self, images: Sequence[Tensor]) -> list[str]:
+        """Each of `images` is [height, width, channels] in 0..1."""
         device, side = self.network.device, self.network.config.vision_config.image_size
         words = self.network.config.text_config
         lead = torch.tensor([[words.bos_token_id, *self.tokenizer.encode(LEAD).ids[1:-1]]], device=device)

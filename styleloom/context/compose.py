@@ -118,9 +118,9 @@ def _read(
 def _lost(text: str, kept: str) -> str:
     """The start of the text, with dots where runs of its words were kept."""
     all_words, kept_words = (one.split(maxsplit=COMPARED_WORDS)[:COMPARED_WORDS] for one in (text, kept))
-    bare = ([word.strip(",;:.!?") for word in one] for one in (all_words, kept_words))
+    before, after = ([word.strip(",;:.!?") for word in one] for one in (all_words, kept_words))
     start, runs = 0, []
-    for end, _, size in difflib.SequenceMatcher(None, *bare, autojunk=False).get_matching_blocks():
+    for end, _, size in difflib.SequenceMatcher(None, before, after, autojunk=False).get_matching_blocks():
         if size != 1 or all_words[end].lower() not in ("a", "an", "the"):  # a lone article matches by chance
             runs.append(" ".join(all_words[start:end]))
             start = end + size

@@ -10,12 +10,13 @@ def is_link(value: Any) -> bool:
     return isinstance(value, list) and len(value) == 2
 
 
-def ancestors(graph: Graph, node: str, follow: Callable[[str], bool]) -> Iterator[str]:
-    """The nodes that reach `node` through inputs whose names `follow` accepts."""
-    pending, seen = [node], {node}
+def upstream(graph: Graph, link: Any, follow: Callable[[str, list[Any]], bool]) -> Iterator[str]:
+    """The node at the start of a wire, and those that reach it by inputs whose name and wire `follow` accepts."""
+    pending = [link[0]] if is_link(link) else []
+    seen = set(pending)
     while pending:
-        for name, link in graph.get(pending.pop(), {}).get("inputs", {}).items():
-            if follow(name) and is_link(link) and link[0] not in seen:
-                seen.add(link[0])
-                pending.append(link[0])
-                yield link[0]
+        yield (node := pending.pop())
+        for name, wire in graph.get(node, {}).get("inputs", {}).items():
+            if is_link(wire) and wire[0] not in seen and follow(name, wire):
+                seen.add(wire[0])
+                pending.append(wire[0])

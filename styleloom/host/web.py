@@ -2,6 +2,7 @@
 
 from functools import partial
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 from aiohttp import web
@@ -9,17 +10,14 @@ from aiohttp import web
 FOLDERS = {"extensions": "js", "workflow_templates": "workflows"}
 
 
-def serve_files(root: Path) -> None:
+def serve_files(server: Any, root: Path) -> None:
     """aiohttp's static routes, which the host uses, never match a name with a space or an accent."""
     if quote(root.name) == root.name:
         return
-    from server import PromptServer
-
-    if server := getattr(PromptServer, "instance", None):
-        name = "".join(f"\\U{ord(character):08x}" for character in root.name)
-        for route, folder in FOLDERS.items():
-            files = {file.relative_to(root / folder).as_posix(): file for file in (root / folder).rglob("*.*")}
-            server.routes.get(f"/{route}/{{pack:{name}}}/{{file:.+}}")(partial(_send, files))
+    name = "".join(f"\\U{ord(character):08x}" for character in root.name)
+    for route, folder in FOLDERS.items():
+        files = {file.relative_to(root / folder).as_posix(): file for file in (root / folder).rglob("*.*")}
+        server.routes.get(f"/{route}/{{pack:{name}}}/{{file:.+}}")(partial(_send, files))
 
 
 async def _send(files: dict[str, Path], request: web.Request) -> web.FileResponse:

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
+from scipy.ndimage import distance_transform_edt
 from torch import Tensor
 
 METHODS = ("linear", "slerp")
@@ -16,6 +18,24 @@ def blend(latents: Sequence[Tensor], weights: Sequence[float], method: str) -> T
     if method == "slerp":
         shares = _spherical(stacked.flatten(1), shares)
     return torch.tensordot(shares, stacked, 1).to(latents[0])
+
+
+def filled(latent: Tensor, mask: Tensor | None) -> Tensor:
+    """With what `mask` keeps mirrored into the rest, so that a masked part has its weight and its marks everywhere."""
+    if mask is None:
+        return latent
+    known, cells = mask.numpy().copy(), np.indices(mask.shape)
+    sources, last = cells.copy(), np.array(mask.shape)[:, None, None] - 1
+    while not known.all():  # each round about doubles what is known
+        distance, nearest = distance_transform_edt(~known, return_indices=True)
+        mirrored = (2 * nearest - cells).clip(0, last)
+        found = known[tuple(mirrored)]
+        origin = np.where(found, mirrored, nearest)
+        reached = ~known & (found | (distance <= 1))
+        sources[:, reached] = sources[:, origin[0][reached], origin[1][reached]]
+        known |= reached
+    rows, columns = torch.from_numpy(sources)
+    return latent[..., rows, columns]
 
 
 def _spherical(vectors: Tensor, weights: Tensor) -> Tensor:

@@ -28,7 +28,9 @@ class Control:
             return value in self.choices
         if self.limits is None:
             return isinstance(value, bool)
-        return isinstance(value, int if self.whole else int | float) and self.limits[0] <= value <= self.limits[1]
+        if isinstance(value, bool) or not isinstance(value, int if self.whole else int | float):
+            return False
+        return self.limits[0] <= value <= self.limits[1]
 
     @property
     def remedy(self) -> str:

@@ -12,6 +12,10 @@ from torch import Tensor
 MAX_SIDE = 1024  # of a square with the largest working area of any supported model
 MIN_SIDE = 64
 SIDE_MULTIPLE = 16
+FAINT_ALPHA = 0.05  # as in the edge of a drop shadow
+FILLED = 0.95  # of its box is covered by a picture that merely has a margin, or rounded corners
+FLAT = 0.02  # the deviation of a figure that has one colour
+GROUND = 1 / 4  # of a cut-out figure's size stays around it on each side
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +47,8 @@ def prepare(image: Tensor, mask: Tensor | None = None) -> Picture:
 
     What the alpha or the mask hides is overwritten before any scaling, so none of it can reach the model.
     """
+    given = image.shape
+    image, mask = _without_margin(image.float().cpu(), mask)
     image = opaque(image)
     if mask is not None:
         if not mask.max() > 0:
@@ -55,9 +61,43 @@ def prepare(image: Tensor, mask: Tensor | None = None) -> Picture:
     height, width = image.shape[:2]
     if height * width > MAX_SIDE**2:
         image = resize(image, working_size(width / height, MAX_SIDE))
+    if mask is not None or image.shape != given:  # as a saved style will hold what was computed here
+        image = (image.clamp(0, 1) * 255).round_() / 255
     if mask is None or mask.all():
         return Picture(image.contiguous())
     return Picture(image.contiguous(), cells_kept(mask, tuple(image.shape[:2])))
+
+
+def _without_margin(image: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor | None]:
+    """A transparent margin would become white, and count as part of the style. A cut-out figure keeps some ground."""
+    if image.shape[-1] not in (2, 4) or not (alpha := image[..., -1]).max() > 0:
+        return image, mask
+    solid = alpha > alpha.max() / 2
+    box = _box(solid, 0)
+    colours = image[box][..., :-1][solid[box]]
+    if solid[box].float().mean() < FILLED or colours.std(0, correction=0).max() < FLAT:
+        box = _box(alpha > FAINT_ALPHA * alpha.max(), GROUND)
+    return image[box], None if mask is None else cells_kept(mask.cpu(), tuple(alpha.shape))[box]
+
+
+def _box(seen: Tensor, ground: float) -> tuple[slice, slice]:
+    rows, columns = (seen.any(axis).nonzero()[[0, -1], 0].tolist() for axis in (1, 0))
+    room = round(ground * max(rows[1] - rows[0], columns[1] - columns[0]))
+    return slice(max(0, rows[0] - room), rows[1] + 1 + room), slice(max(0, columns[0] - room), columns[1] + 1 + room)
+
+
+def fitted(pixels: Tensor, size: tuple[int, int], crop: bool) -> Tensor:
+    """Stretched to `size`, or first cropped about its centre. Colours under its alpha do not bleed into the rest."""
+    height, width = pixels.shape[:2]
+    if crop:
+        scale = min(height / size[0], width / size[1])
+        top, left = round((height - scale * size[0]) / 2), round((width - scale * size[1]) / 2)
+        pixels = pixels[top : height - top, left : width - left]
+    if pixels.shape[-1] != 4 or tuple(pixels.shape[:2]) == size:
+        return resize(pixels, size)
+    alpha = resize(pixels[..., 3:], size)
+    colours = resize(pixels[..., :3] * pixels[..., 3:], size) / alpha.clamp_min(1e-6)
+    return torch.cat((colours.clamp(0, 1), alpha), -1)
 
 
 def opaque(image: Tensor) -> Tensor:

@@ -1,14 +1,17 @@
 """The value on a `references` wire: weighted pictures, and blends of them."""
 
+import hashlib
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import pairwise
 
 from .pictures import Picture
 from .regions import Region
 
 MAX_REFERENCES = 64
+MAX_NESTING = 100  # of blends within blends
 TAKES = EVERYTHING, MARKS, COLOURS = "everything", "marks", "colours"
 
 
@@ -19,11 +22,22 @@ class Blend:
     parts: tuple["Reference", ...]
     method: str
 
-    @property
-    def digest(self) -> str:
-        return repr((self.method, [(part.source.digest, part.weight) for part in active(self.parts)]))
+    def __post_init__(self) -> None:
+        if self.depth > MAX_NESTING:
+            raise ValueError(
+                f"`references` has blends within blends {self.depth} deep, and the limit is {MAX_NESTING}."
+            )
 
-    @property
+    @cached_property
+    def depth(self) -> int:
+        return 1 + max((part.source.depth for part in self.parts if isinstance(part.source, Blend)), default=0)
+
+    @cached_property
+    def digest(self) -> str:
+        described = repr((self.method, [(part.source.digest, part.weight) for part in active(self.parts)]))
+        return hashlib.sha256(described.encode()).hexdigest()
+
+    @cached_property
     def aspect(self) -> float:
         return math.prod(part.source.aspect**part.weight for part in active(self.parts))
 
@@ -81,6 +95,16 @@ def as_one_style(references: Iterable[Reference], weight: float) -> References:
         replace(one, weight=one.weight * weight, member=Member(index == 0, one.weight))
         for index, one in enumerate(normalised(tuple(references)))
     )
+
+
+def merged(chains: Sequence[References]) -> References:
+    """The items of a list as one chain, as if they had been a batch. What they all have keeps its weight."""
+    found: dict[tuple[str | float, ...], Reference] = {}
+    for reference in (one for references in chains for one in references):
+        key = _order(replace(reference, weight=0))
+        earlier = found[key].weight if key in found else 0
+        found[key] = replace(reference, weight=earlier + reference.weight / len(chains))
+    return chains[0] if len(chains) == 1 else chain(found.values())
 
 
 def styles(references: References) -> list[References]:

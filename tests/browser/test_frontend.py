@@ -98,6 +98,5 @@ def check_panels(frontend, name):
     for shown in (text, "75% of the total weight", "25% of the total weight"):
         panels.filter(has_text=shown).wait_for()
     assert frontend.page.evaluate("window.ran") is None
-    frontend.page.evaluate("(id) => { app.graph.getNodeById(id).widgets[0].value = 9 }", first.number)
-    frontend.page.mouse.click(1900, 1000)  # the frontend looks for changes after each click
+    frontend.edit(first, "weight", 9)
     panels.filter(has_text="90% of the total weight").wait_for()

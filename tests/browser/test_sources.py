@@ -5,30 +5,18 @@ import json
 import pytest
 
 from devtools.bootstrap import WORK
-from devtools.frontend import open_frontend
+from devtools.frontend import ACTIVE, BYPASSED, open_frontend
 from devtools.graph import Graph
 from devtools.rehearsal import rehearse
 from devtools.server import JobError
 from devtools.templates import poster_pipeline
 from pack.styleloom.host.queueing import PLACEHOLDERS
 
-ACTIVE, BYPASSED = 0, 4
 EARLIER = "From an earlier run:"
-EDIT = """([id, name, value]) => {
-    const node = app.graph.getNodeById(id);
-    if (name === "mode") node.mode = value;
-    else node.widgets.find((widget) => widget.name === name).value = value;
-}"""
 SWITCH = """async (path) => {
     const workflow = app.extensionManager.workflow.getWorkflowByPath(path);
     await app.loadGraphData(JSON.parse(JSON.stringify(workflow.activeState)), true, true, workflow);
 }"""
-
-
-def edit(frontend, node, name, value):
-    frontend.page.evaluate(EDIT, [node.number, name, value])
-    frontend.page.mouse.click(2100, 1100)  # the frontend looks for changes after each click
-    frontend.page.wait_for_timeout(100)
 
 
 class TestPipeline:
@@ -64,11 +52,11 @@ class TestPipeline:
         files = [node for node in graph.nodes if node.title in ("Photo", "Voice memo", "Track")]
         assert len(readers + files) == 8
         for node in files + readers:
-            edit(frontend, node, "mode", BYPASSED)
+            frontend.edit(node, "mode", BYPASSED)
             fewer = self.drawn(frontend, graph)[1]
             assert set(whole.split(", ")) - set(fewer.split(", ")), node.kind
             assert "/" not in fewer and "Rome" not in fewer  # a bypassed node hands on none of its own widgets
-            edit(frontend, node, "mode", ACTIVE)
+            frontend.edit(node, "mode", ACTIVE)
 
     def test_untouched_placeholders_are_left_out_and_another_missing_file_is_named(self, frontend, graph):
         for node, name in zip(graph.of_kind("LoadAudio"), PLACEHOLDERS, strict=True):
@@ -76,7 +64,7 @@ class TestPipeline:
         frontend.load(graph.workflow())
         assert "rain" in self.drawn(frontend, graph)[1]
         assert frontend.panels().count("No audio came, so there are no words.") == 3
-        edit(frontend, graph.of_kind("LoadAudio")[0], "audio", "lost.wav")
+        frontend.edit(graph.of_kind("LoadAudio")[0], "audio", "lost.wav")
         frontend.server.wait(frontend.queue()["prompt_id"])
         frontend.page.locator(".p-toast-message", has_text="Only part").filter(has_text="lost.wav").wait_for()
         frontend.screenshot(WORK / "screenshots" / "missing-file.png")
@@ -86,7 +74,7 @@ class TestPipeline:
         weather.inputs["place"] = "Sydney"
         frontend.load(graph.workflow())
         frontend.run()
-        edit(frontend, saving, "filename_prefix", "renamed")
+        frontend.edit(saving, "filename_prefix", "renamed")
         saved, prompt = self.drawn(frontend, graph)
         assert str(graph.of_kind("KSampler")[0].number) in frontend.server.cached(frontend.last_job)
         (picture,) = frontend.server.pictures({"images": [saved]})
@@ -100,11 +88,14 @@ class TestPipeline:
         assert (same_prompt, frontend.server.pictures({"images": [again]})[0].tobytes()) == (prompt, picture.tobytes())
         assert any("Repeated from a saved picture" in panel for panel in frontend.panels())
         frontend.screenshot(WORK / "screenshots" / "repeated.png")
-        by_api = frontend.server.run(json.loads(picture.info["prompt"]))
-        assert by_api[str(graph.of_kind("StyleloomComposePrompt")[0].number)]["text"] == [prompt]
+        by_api = json.loads(picture.info["prompt"])
+        by_api[str(saving.number)]["inputs"]["filename_prefix"] = "by-api"
+        assert (
+            frontend.server.pictures(frontend.server.run(by_api)[str(saving.number)])[0].tobytes() == picture.tobytes()
+        )
         assert not weather_service.requests
-        edit(frontend, weather, "recorded", "")
-        edit(frontend, weather, "place", "Paris")
+        frontend.edit(weather, "recorded", "")
+        frontend.edit(weather, "place", "Paris")
         with pytest.raises(JobError, match="could not be reached"):
             frontend.run()
 
@@ -126,7 +117,7 @@ def test_panels_survive_undo_and_tabs_and_say_when_they_are_old(server, weather_
         frontend.run()
         shown = sorted(frontend.panels())
         assert "a fox, steady rain, puddles, soft daylight, windy" in shown
-        edit(frontend, prompt, "subject", "a wolf")
+        frontend.edit(prompt, "subject", "a wolf")
         assert old() == [False, True]
         page.keyboard.press("Control+z")
         assert sorted(frontend.panels()) == shown
@@ -137,12 +128,12 @@ def test_panels_survive_undo_and_tabs_and_say_when_they_are_old(server, weather_
         page.evaluate(SWITCH, first)
         assert sorted(frontend.panels()) == shown
 
-        edit(frontend, weather, "mode", BYPASSED)
+        frontend.edit(weather, "mode", BYPASSED)
         assert old() == [True, True]
         frontend.run()
         assert old() == [False, True]
-        edit(frontend, weather, "mode", ACTIVE)
-        edit(frontend, weather, "place", "Nowhere")
+        frontend.edit(weather, "mode", ACTIVE)
+        frontend.edit(weather, "place", "Nowhere")
         with pytest.raises(JobError, match="was not found"):
             frontend.run()
         assert old() == [True, True]

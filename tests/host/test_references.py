@@ -9,7 +9,7 @@ import torch
 from devtools import random_models
 from devtools.session import run
 from devtools.small_models import real_vae
-from devtools.studio import references
+from devtools.studio import references, scenes
 from pack.styleloom.align.layer import Layer
 from pack.styleloom.align.recording import Recorder
 from pack.styleloom.host.pictures import latents
@@ -140,3 +140,16 @@ def test_the_real_sd_vae_passes_for_sd_and_is_refused_for_sdxl():
     latents.check_family(real_vae(), comfy.latent_formats.SD15())
     with pytest.raises(ValueError, match=r"another family: it makes SD 1\.x or 2\.x latents"):
         latents.check_family(real_vae(), comfy.latent_formats.SDXL())
+
+
+def test_a_masked_reference_in_a_blend_leaves_the_subjects_their_size(toy):
+    pictures, ring = scenes(6, 3)[1], torch.ones(1, 256, 256)
+    ring[:, 48:208, 48:208] = 0  # as one would hide a subject, and just where the other reference has its own
+
+    def figure(mask):
+        pair = run("StyleloomReference", image=pictures[3:4], references=references(pictures[2:3], mask=mask))[0]
+        blend = run("StyleloomBlend", references=pair, vae=toy.vae)[0]
+        (drawn,) = toy.decode(toy.sample(toy.styled(blend), ["a fish"], steps=10))
+        return ((drawn - drawn.flatten(0, 1).median(0).values).norm(dim=-1) > 0.3).float().mean()
+
+    assert figure(ring) > 0.7 * figure(None)

@@ -5,13 +5,11 @@ import json
 import subprocess
 import sys
 import time
-from io import BytesIO
 
 import numpy as np
 import psutil
 import pytest
 import torch
-from PIL import Image
 
 from devtools.bootstrap import ROOT
 from devtools.demo import as_picture, as_pixels
@@ -20,7 +18,6 @@ from devtools.rehearsal import rehearse
 from devtools.server import JobError
 from devtools.studio import scenes, verdicts
 from devtools.templates import TEMPLATES, one_reference, paths
-from pack.styleloom.style.style_file import read
 from toy.world import SUBJECTS
 
 SPACES = itertools.count(1)
@@ -216,70 +213,3 @@ def test_the_example_client(server, tmp_path):
         "a boat",
     ]
     assert len(list((tmp_path / "out").glob("*.png"))) == 2
-
-
-def learnt(server, name, picture, wire_mask=False, through=None, **saving):
-    """What the Reference node keeps of a file, read back from a saved style."""
-    picture.save(content := BytesIO(), Image.registered_extensions()["." + name.rpartition(".")[2]], **saving)
-    graph = Graph("")
-    loaded = graph.add("", "LoadImage", image=server.upload(name, content.getvalue()))
-    image = graph.add("", through, image=loaded[0])[0] if through else loaded[0]
-    reference = graph.add("", "StyleloomReference", image=image, **({"mask": loaded[1]} if wire_mask else {}))
-    graph.add("", "StyleloomSaveStyle", references=reference[0], name="learnt", overwrite=True)
-    server.run(graph.api())
-    (found,) = read(server.base / "models" / "styleloom_styles" / "learnt.safetensors").references
-    return found.source
-
-
-def variants():
-    picture = as_picture(PICTURES[0, :192])
-    grey, rotated = picture.convert("L"), Image.Exif()
-    rotated[0x0112] = 6
-    deep = Image.fromarray(np.array(grey).astype(np.uint16) * 257)
-    yield (
-        "rotated.jpg",
-        picture.transpose(Image.Transpose.ROTATE_90),
-        picture,
-        {"exif": rotated, "quality": 98, "subsampling": 0},
-    )
-    yield "rotated.png", picture.transpose(Image.Transpose.ROTATE_90), picture, {"exif": rotated}
-    yield "cmyk.jpg", picture.convert("CMYK"), picture, {"quality": 98, "subsampling": 0}
-    yield "grey.png", grey, grey, {}
-    yield "palette.png", picture.quantize(), picture, {}
-    yield "sixteen.png", deep, grey, {}
-    yield "sixteen.tiff", deep, grey, {}
-    yield "plain.webp", picture, picture, {"lossless": True}
-    yield "opaque.png", picture.convert("RGBA"), picture, {}
-
-
-@pytest.mark.parametrize(
-    ("name", "picture", "wanted", "saving"), variants(), ids=[variant[0] for variant in variants()]
-)
-def test_references_as_people_save_them(server, name, picture, wanted, saving):
-    found = learnt(server, name, picture, **saving).pixels
-    assert found.shape == as_pixels(wanted).shape
-    assert (found - as_pixels(wanted)).abs().mean() < 0.02
-
-
-@pytest.mark.parametrize(
-    ("name", "mode"), [("icon.png", "RGBA"), ("icon.webp", "RGBA"), ("palette-icon.png", "P"), ("grey-icon.png", "LA")]
-)
-@pytest.mark.parametrize("wire_mask", [False, True])
-def test_load_image_alone_does_not_leak_what_transparency_hides(server, name, mode, wire_mask):
-    icon = Image.new("RGBA", (80, 64), (255, 0, 255, 0))
-    icon.paste((90, 90, 90, 255), (16, 16, 48, 48))
-    saving = {"lossless": True, "exact": True} if name.endswith("webp") else {}
-    found = learnt(server, name, icon.quantize() if mode == "P" else icon.convert(mode), wire_mask, **saving)
-    assert found.mask is None
-    assert found.pixels[:16].min() == 1
-    assert found.pixels[16:48, 16:48].flatten().tolist() == pytest.approx([90 / 255] * 32 * 32 * 3, abs=0.01)
-
-
-def test_transparency_lost_on_the_way_is_named_and_a_painted_mask_is_kept(server):
-    icon = Image.new("RGBA", (64, 64), (255, 0, 255, 0))
-    icon.paste((90, 90, 90, 255), (0, 0, 32, 64))
-    with pytest.raises(JobError, match=r"comes from icon\.png, whose transparency is lost"):
-        learnt(server, "icon.png", icon, through="ImageInvert")
-    painted = learnt(server, "clipspace-painted-masked-1.png", icon, wire_mask=True)
-    assert painted.mask[:, 32:].all()
-    assert not painted.mask[:, :32].any()

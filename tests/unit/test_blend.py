@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pack.styleloom.align.inversion import invert
-from pack.styleloom.style.blend import blend
+from pack.styleloom.style.blend import blend, filled
 
 
 def latents(seed, count):
@@ -71,3 +71,13 @@ def test_inversion_is_ddim_and_is_defined_between_its_steps():
     torch.testing.assert_close(path.at(2.5), (path.at(1.0) + path.at(4.0)) / 2)
     assert torch.equal(path.at(0), clean)
     assert path.at(50).isfinite().all()
+
+
+@given(st.integers(1, 24), st.integers(1, 24), st.floats(0, 1), st.integers(0, 99))
+def test_a_masked_latent_is_filled_from_what_it_keeps(height, width, share, seed):
+    dice = torch.Generator().manual_seed(seed)
+    latent, mask = torch.rand(1, 2, height, width, generator=dice), torch.rand(height, width, generator=dice) < share**3
+    mask[seed % height, seed % width] = True
+    found = filled(latent, mask)
+    assert torch.equal(found[..., mask], latent[..., mask])
+    assert torch.isin(found, latent[..., mask]).all()

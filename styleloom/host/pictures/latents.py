@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ...style.blend import blend
+from ...style.blend import blend, filled
 from ...style.pictures import Picture, cells_kept, resize
 from ...style.references import Blend, active
 from ..cache import CACHE
@@ -31,17 +31,20 @@ class Encoded:
 
 
 def encode(vae: Any, source: Picture | Blend, size: tuple[int, int]) -> Encoded:
-    """`size` is the height and width in pixels, to which all parts of a blend are stretched."""
+    """`size` is the height and width in pixels, to which all parts of a blend are stretched.
+
+    A blend is masked only where all its parts are.
+    """
     if isinstance(source, Picture):
         return CACHE.get(vae, (source.digest, size), lambda: _encode_picture(vae, source, size))
     references = active(source.parts)
     parts, weights = [encode(vae, r.source, size) for r in references], [r.weight for r in references]
-    latent = blend([part.latent for part in parts], weights, source.method)
-    if all(part.mask is None for part in parts):
-        return Encoded(latent, None)
-    grid = tuple(latent.shape[-2:])
-    covers = [torch.ones(grid) if part.mask is None else part.mask.float() for part in parts]
-    return Encoded(latent, cells_kept(blend(covers, weights, "linear"), grid))
+    if len(parts) == 1:
+        return parts[0]
+    comfy.model_management.throw_exception_if_processing_interrupted()
+    latent = blend([filled(part.latent, part.mask) for part in parts], weights, source.method)
+    masks = [part.mask for part in parts if part.mask is not None]
+    return Encoded(latent, torch.stack(masks).any(0) if len(masks) == len(parts) else None)
 
 
 def _encode_picture(vae: Any, picture: Picture, size: tuple[int, int]) -> Encoded:

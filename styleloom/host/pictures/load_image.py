@@ -1,72 +1,101 @@
-"""Recovers what Load Image loses of a file: its alpha channel, and the range of 16-bit grey."""
+"""Recovers what ComfyUI's loaders lose of a file: its alpha, its colour profile, its depth and its orientation."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import folder_paths
-import numpy as np
 import torch
-from PIL import Image, ImageOps, ImageSequence
+from comfy_execution.utils import get_executing_context
 from torch import Tensor
 
-from ..graph import Graph, ancestors, is_link
+from ...style import picture_file
+from ...style.pictures import fitted
+from ..graph import Graph, is_link, upstream
+from . import origins, painted
 
-LOADERS = ("LoadImage", "LoadImageOutput")
+REMEDY = "Connect Load Image straight to this node, or through scaling only, or use Styleloom Moodboard for many files."
 
 
-def restore(graph: Graph, node: str, image: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor | None]:
-    """The `image` of `node` with its file's alpha as a fourth channel, and the `mask` that is still meant as one.
+@dataclass(frozen=True)
+class Restored:
+    """Each of `pictures` is [height, width, channels], with alpha where it has any.
 
-    Load Image hands on the colours hidden under transparent pixels, and its MASK marks exactly those pixels.
+    `painted` is what the mask editor marked. With `mask_is_own`, the node's `mask` is only its file's MASK: either
+    what was painted, or the pixels that cannot be seen.
     """
-    inputs = graph.get(node, {}).get("inputs", {})
-    if image.shape[-1] == 4 or not is_link(inputs.get("image")):
-        return image, mask
-    source = inputs["image"][0]
-    if (grey := _deep_grey(graph.get(source, {}))) is not None and len(image) == 1:
-        return grey, mask
-    if (alpha := _alpha(graph.get(source, {}), len(image))) is not None:
-        return torch.cat((image.cpu(), alpha[..., None]), -1), None if inputs.get("mask") == [source, 1] else mask
-    used = [link for entry in graph.values() for link in entry["inputs"].values()]
-    for loader in ancestors(graph, source, lambda name: name.startswith("image")):  # as pictures, not through a latent
-        if [loader, 1] not in used and _alpha(graph.get(loader, {}), 1) is not None:
-            raise ValueError(
-                f"`image` comes from {graph[loader]['inputs']['image']}, whose transparency is lost on the way here. "
-                "Connect Load Image straight to this node, one file per node, or use Join Image with Alpha."
-            )
-    return image, mask
+
+    pictures: list[Tensor]
+    painted: Tensor | None = None
+    mask_is_own: bool = False
 
 
-def _file(entry: dict[str, Any]) -> Path | None:
-    """The file that `entry` loads, if Pillow knows its kind."""
-    name = entry.get("inputs", {}).get("image")
-    if entry.get("class_type") not in LOADERS or not isinstance(name, str):
+def restore(hidden: Any, name: str, batch: Tensor, index: int | None = None) -> Restored:
+    """`batch` came to the input `name` of the node that has these `hidden` inputs, as item `index` of its list."""
+    graph: Graph = (hidden and hidden.prompt) or {}
+    inputs = graph.get(hidden.unique_id, {}).get("inputs", {}) if graph else {}
+    if index is None:
+        index = getattr(get_executing_context(), "list_index", None) or 0
+    if not is_link(inputs.get(name)):
+        return Restored(list(batch))
+    if route := origins.route_to(graph, inputs[name]):
+        return _from_file(graph, route, batch, index, origins.is_mask_of(graph, inputs.get("mask"), route.loader))
+    return _through_other_nodes(graph, inputs, name, batch, index)
+
+
+def _from_file(graph: Graph, route: origins.Route, batch: Tensor, index: int, mask_is_own: bool) -> Restored:
+    path = origins.file_of(graph[route.loader], index)
+    if path is None or (traits := _traits(path)) is None:
+        return Restored(list(batch))
+    if traits.plain and not painted.is_painted(path):
+        return Restored(list(batch), mask_is_own=mask_is_own)
+    size = (batch.shape[1], batch.shape[2])
+    first, marked = painted.read(path)
+    frames = [first, *(picture_file.read(path, frame) for frame in range(1, _frames(path, len(batch))))]
+    pictures = [fitted(frame, size, route.cropped) for frame in frames]
+    # A file's own MASK as alpha adds nothing, unless it was painted: then the painted part is to be hidden.
+    if route.alpha and (marked is not None or not origins.is_mask_of(graph, route.alpha, route.loader)):
+        joined = batch[..., 3:].cpu()
+        return Restored([_with_alpha(pictures[n % len(pictures)], x) for n, x in enumerate(joined)], None, mask_is_own)
+    if marked is not None:
+        marked = fitted(marked[..., None].float(), size, route.cropped)[..., 0]
+    return Restored(pictures, marked, mask_is_own)
+
+
+def _through_other_nodes(graph: Graph, inputs: dict[str, Any], name: str, batch: Tensor, index: int) -> Restored:
+    """What they did to the picture cannot be done again. Its colours can still be converted; the rest is refused."""
+    before = {node for link in (inputs[name], inputs.get("mask")) for node in upstream(graph, link, lambda *_: True)}
+    profiles, mask_is_own = set(), False
+    for loader in origins.loaders_before(graph, inputs[name]):
+        if (path := origins.file_of(graph[loader], index)) is None or (traits := _traits(path)) is None:
+            continue
+        is_painted = painted.is_painted(path)
+        mask_is_own |= not is_painted and origins.is_mask_of(graph, inputs.get("mask"), loader)
+        users = graph if is_painted else before - ({inputs["mask"][0]} if mask_is_own else set())
+        handled = batch.shape[-1] == 4 or any(origins.uses_mask_of(graph, node, loader) for node in users)
+        lost = "painted mask" if is_painted else "transparency"
+        if traits.transparent and not handled:
+            raise ValueError(f"`{name}` comes from {path.name}, whose {lost} is lost on the way here. {REMEDY}")
+        profiles.add(traits.profile)
+        if len(profiles) > 1 or (traits.profile and not traits.rgb):
+            raise ValueError(f"`{name}` comes from {path.name}, and a colour profile is lost on the way here. {REMEDY}")
+    profile = next(iter(profiles), None)
+    return Restored([picture_file.in_srgb(one, profile) if profile else one for one in batch], None, mask_is_own)
+
+
+def _traits(path: Path) -> picture_file.Traits | None:
+    """None for what only the host can read, such as a video."""
+    try:
+        return picture_file.traits_of(path)
+    except picture_file.UNREADABLE:
         return None
-    path = Path(folder_paths.get_annotated_filepath(name))
-    return path if path.suffix.lower() in Image.registered_extensions() else None
 
 
-def _deep_grey(entry: dict[str, Any]) -> Tensor | None:
-    """[1, height, width, 1], if `entry` loads 16-bit grey, which older hosts clip to white."""
-    if (path := _file(entry)) is None:
-        return None
-    with Image.open(path) as file:
-        if not file.mode.startswith("I;16"):
-            return None
-        return torch.from_numpy(np.array(ImageOps.exif_transpose(file), np.float32))[None, ..., None] / 65535
+def _frames(path: Path, loaded: int) -> int:
+    with picture_file.opened(path) as file:
+        return 1 if file.format == "MPO" else min(loaded, getattr(file, "n_frames", 1))  # an MPO's others are previews
 
 
-def _alpha(entry: dict[str, Any], frames: int) -> Tensor | None:
-    """[frames, height, width], if `entry` loads a file that has transparent pixels."""
-    # The mask editor saves what was painted as transparency, over pixels that are meant to be seen.
-    if (path := _file(entry)) is None or "clipspace" in entry["inputs"]["image"]:
-        return None
-    with Image.open(path) as file:
-        if not file.has_transparency_data:
-            return None
-        planes = [
-            np.array(ImageOps.exif_transpose(frame).convert("RGBA").getchannel("A"))
-            for _, frame in zip(range(frames), ImageSequence.Iterator(file), strict=False)
-        ]
-    alpha = torch.from_numpy(np.stack(planes))
-    return alpha / 255 if alpha.min() < 255 else None
+def _with_alpha(picture: Tensor, alpha: Tensor) -> Tensor:
+    if picture.shape[-1] == 4:
+        return torch.cat((picture[..., :3], picture[..., 3:] * alpha), -1)
+    return torch.cat((picture, alpha), -1)

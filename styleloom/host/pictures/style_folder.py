@@ -1,14 +1,20 @@
 """Where saved styles live: models/styleloom_styles, and whatever extra_model_paths.yaml adds under that key."""
 
 import re
+import shutil
+import time
 import unicodedata
+from contextlib import suppress
 from pathlib import Path
 
 import folder_paths
 
+from ...style.style_file import DRAFT_PREFIX
+
 FOLDER = "styleloom_styles"
 SUFFIX = ".safetensors"
-MAX_NAME_BYTES = 200
+MAX_NAME_BYTES, MAX_DEPTH = 200, 8
+ABANDONED_SECONDS = 60  # a younger draft may be one that another server is writing
 # What some system forbids in a file name, so that a style saved here can be copied anywhere.
 _FORBIDDEN = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^\.|^(con|prn|aux|nul|com\d|lpt\d)(\.|$)', re.I)
 
@@ -16,18 +22,44 @@ folder_paths.add_model_folder_path(FOLDER, str(Path(folder_paths.models_dir) / F
 
 
 def names() -> list[str]:
-    return sorted({file.name for folder in _folders() for file in folder.glob(f"*{SUFFIX}")})
+    """With their subfolders. Hidden files, such as the "._" twins that macOS leaves, are no styles."""
+    found = (file.relative_to(folder) for folder in _folders() for file in folder.rglob(f"*{SUFFIX}") if file.is_file())
+    return sorted({file.as_posix() for file in found if not any(part.startswith(".") for part in file.parts)})
 
 
 def path_of(name: str) -> Path:
     """The file of that name, or the place for a new one."""
-    stem = unicodedata.normalize("NFC", name).strip().removesuffix(SUFFIX)
-    if not 0 < len(stem.encode()) <= MAX_NAME_BYTES or _FORBIDDEN.search(stem):
-        raise ValueError(f'`name` is {name!r}. Use a short plain file name, with no folders and none of <>:"/\\|?*')
+    typed = unicodedata.normalize("NFC", name).strip().removesuffix(SUFFIX)
+    *folders, stem = re.split(r"\s*[/\\]\s*", typed)
+    is_portable = all(
+        0 < len(part.encode()) <= MAX_NAME_BYTES and not _FORBIDDEN.search(part) for part in (*folders, stem)
+    )
+    if not is_portable or len(folders) > MAX_DEPTH:
+        raise ValueError(f'`name` is {name!r}. Use a short plain name, or folder/name, with none of <>:"|?*')
+    relative = "/".join((*folders, stem)) + SUFFIX
     candidates = [
-        folder / (spelling + SUFFIX) for folder in _folders() for spelling in (stem, unicodedata.normalize("NFD", stem))
+        folder / spelling for folder in _folders() for spelling in (relative, unicodedata.normalize("NFD", relative))
     ]
     return next(filter(Path.exists, candidates), candidates[0])
+
+
+def stamp(name: str) -> str | None:
+    """Changes whenever the file does. None if there is no such style."""
+    try:
+        file = path_of(name).stat()
+    except (OSError, ValueError):
+        return None
+    return f"{file.st_mtime_ns} {file.st_ctime_ns} {file.st_size}"
+
+
+def clear_drafts() -> None:
+    """Those that a killed ComfyUI left."""
+    for draft in [draft for folder in _folders() for draft in folder.rglob(f"{DRAFT_PREFIX}*")]:
+        with suppress(OSError):
+            inside = list(draft.iterdir())
+            is_old = all(time.time() - one.stat().st_mtime > ABANDONED_SECONDS for one in (draft, *inside))
+            if is_old and all(one.name == "draft" for one in inside):
+                shutil.rmtree(draft)
 
 
 def _folders() -> list[Path]:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ...prompts import NumberedLines, Numbering
-from ..graph import ancestors
+from ..graph import upstream
 
 
 def numbering_of(count: int, prompts: str, hidden: Any) -> Numbering:
@@ -15,7 +15,7 @@ def numbering_of(count: int, prompts: str, hidden: Any) -> Numbering:
         found = prompts.numbering
     else:
         graph, node = (hidden.prompt or {}, hidden.unique_id) if hidden else ({}, "")
-        before = [graph.get(one, {}) for one in ancestors(graph, node, lambda name: name != "unstyled")]
+        before = [graph.get(one, {}) for one in upstream(graph, [node, 0], lambda name, _: name != "unstyled")]
         sets = [entry["inputs"] for entry in before if entry.get("class_type") == "StyleloomPromptSet"]
         typed = [sets[0].get(name, "") for name in ("only", "reroll")] if len(sets) == 1 else ["", ""]
         only, reroll = (value if isinstance(value, str) else "" for value in typed)
