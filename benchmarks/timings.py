@@ -3,6 +3,7 @@
 from devtools import rehearsal, small_models  # isort: skip (they start the host)
 
 import argparse
+import itertools
 import os
 import tempfile
 import time
@@ -14,8 +15,10 @@ from typing import Any
 
 import numpy as np
 import torch
+from PIL import Image
 from scipy.io import wavfile
 
+from devtools.awkward_files import saved as saved_as
 from devtools.bootstrap import ROOT
 from devtools.graph import Graph, Node, Wire
 from devtools.open_meteo import OpenMeteo
@@ -102,6 +105,15 @@ def compared(add: Add, scale: int, take: int) -> Node:
     return add("StyleloomCompare", **model, **sampling, values="auto, balanced", score_model=DINO, text_model="")
 
 
+def photographs(server: Server) -> None:
+    """Folders of 12-megapixel JPEGs, for each take its own, since the Moodboard keeps what it has read."""
+    photo = saved_as(Image.effect_noise((500, 375), 60).convert("RGB").resize((4000, 3000)), "JPEG", quality=90)
+    for base, (take, count) in itertools.product((BASE, server.base), enumerate((4, 4, 40))):
+        (folder := base / "input" / f"photographs-{take}").mkdir(exist_ok=True)
+        for number in range(count):
+            (folder / f"{number}.jpg").write_bytes(photo)
+
+
 def saved(add: Add, scale: int, take: int) -> Node:
     return add("StyleloomSaveStyle", references=chain(add, 2 * scale, take), name=f"timing-{scale}", overwrite=True)
 
@@ -113,6 +125,7 @@ CASES: dict[str, Callable[[Add, int, int], Node]] = {
         image=add("EmptyImage", width=round(2736 * s**0.5), height=round(1824 * s**0.5))[0],
         weight=1.0 + t,
     ),
+    "Moodboard, 4 photos of 12 megapixels": lambda add, s, t: add("StyleloomMoodboard", folder=f"photographs-{t}"),
     "Blend, 2 references": lambda add, s, t: add(
         "StyleloomBlend", references=chain(add, 2 * s, t), vae=checkpoint(add)[2]
     ),
@@ -208,6 +221,7 @@ def main() -> None:
         with serve(Path(folder)) as server:
             rehearsal.stock(server)
             stock_speech(server)
+            photographs(server)
             for name, build in CASES.items():
                 if not name.startswith(names):
                     continue

@@ -17,10 +17,11 @@ from .server import Server
 
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 FIT = """() => {
-    const boxes = app.graph.groups.map((group) => group.boundingRect);
-    const [width, height] = [0, 1].map((axis) => Math.max(...boxes.map((box) => box[axis] + box[axis + 2])));
-    app.canvas.ds.scale = Math.min((innerWidth - 110) / width, (innerHeight - 220) / height, 1);
-    app.canvas.ds.offset = [80 / app.canvas.ds.scale, 200 / app.canvas.ds.scale];
+    const boxes = [...app.graph.groups, ...app.graph.nodes].map((one) => [...one.pos, ...one.size]);
+    const [left, top] = [0, 1].map((axis) => Math.min(...boxes.map((box) => box[axis])));
+    const [right, bottom] = [0, 1].map((axis) => Math.max(...boxes.map((box) => box[axis] + box[axis + 2])));
+    app.canvas.ds.scale = Math.min((innerWidth - 110) / (right - left), (innerHeight - 220) / (bottom - top), 1);
+    app.canvas.ds.offset = [80 / app.canvas.ds.scale - left, 200 / app.canvas.ds.scale - top];
     app.canvas.draw(true, true);
 }"""
 DROP = """async (content) => {

@@ -10,12 +10,12 @@ import { describeShare, updateShares } from "./shares.js";
 // The height of each node's panel. devtools/graph.py reads these lines to lay out the templates.
 const PANELS = {
   StyleloomReference: 36,
-  StyleloomMoodboard: 460,
+  StyleloomMoodboard: 400,
   StyleloomPalette: 36,
   StyleloomApply: 52,
   StyleloomRestyle: 52,
   StyleloomAlignBatch: 52,
-  StyleloomLoadStyle: 220,
+  StyleloomLoadStyle: 260,
   StyleloomSaveStyle: 52,
   StyleloomCaption: 70,
   StyleloomTranscribe: 70,

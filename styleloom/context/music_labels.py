@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from .phrases import plain
@@ -53,7 +53,8 @@ choir: soaring, shafts of light
 organ: vaulted, gothic""",
 }
 
-HEADINGS = re.compile(r"(?:label|name|tag|genre|mood|instrument)s?", re.I)
+_LABEL_HEADING = re.compile(r"(?:label|name|tag|genre|mood|instrument)s?", re.I)
+_WORDS_HEADING = re.compile(r"\b(?:words?|prompts?|descriptions?)\b", re.I)
 _COMMENT = re.compile(r'^[\s"]*(?:#|//).*|\s(?:#|//)\s.*')
 _BULLET = re.compile(r"^(?:[-*\u2022\u2013]|\d{1,3}[.)])\s+")
 _FIRST_SEPARATOR = re.compile(r'(?:"(?:[^"]|"")*"|(?!"))[^\t|;,]*([\t|;,])')
@@ -74,17 +75,33 @@ def parse_labels(groups: dict[str, str]) -> list[Label]:
     """Each line is "label: words to draw", a label that stands for itself, or a row of a table with those columns."""
     labels: dict[tuple[str, str], Label] = {}
     for group, text in groups.items():
-        for index, (name, words) in enumerate(_rows(group, text)):
+        for name, words in _pairs(_rows(group, text)):
             if not name:
                 raise ValueError(f"`{group}` has the words {words!r} with no label. Write 'label: words to draw'.")
-            if index or not HEADINGS.fullmatch(name):
-                labels.setdefault((group, name.casefold()), Label(group, name, words or name))
+            labels.setdefault((group, name.casefold()), Label(group, name, words or name))
     if not 0 < len(labels) <= MAX_LABELS:
         raise ValueError(f"`genres`, `moods` and `instruments` hold {len(labels)} labels. Give 1 to {MAX_LABELS}.")
     return list(labels.values())
 
 
-def _rows(group: str, text: str) -> Iterator[tuple[str, str]]:
+def _pairs(found: Iterable[list[str]]) -> Iterator[tuple[str, str]]:
+    """Labels and their words. A heading says which columns they are in, and what stands above it is a title."""
+    rows = list(found)
+    filled = [index for row in rows for index, cell in enumerate(row) if cell]
+    label = min(filled, default=0) if len(rows) > 1 else 0  # a table need not begin in the first column
+    words = slice(label + 1, None)
+    for number, row in enumerate(rows):
+        labels = [index for index, cell in enumerate(row) if _LABEL_HEADING.fullmatch(cell)]
+        described = [index for index, cell in enumerate(row) if _WORDS_HEADING.search(cell)]
+        if labels and described:
+            rows, label, words = rows[number + 1 :], labels[0], slice(described[0], described[0] + 1)
+            break
+    for row in rows:
+        if not _LABEL_HEADING.fullmatch(name := "".join(row[label : label + 1])):
+            yield name, ", ".join(filter(None, row[words]))
+
+
+def _rows(group: str, text: str) -> Iterator[list[str]]:
     text = plain(text).replace("\uff1a", ":")
     if len(text) > MAX_CHARACTERS:
         raise ValueError(f"`{group}` has {len(text)} characters; the limit is {MAX_CHARACTERS}. Shorten it.")
@@ -99,7 +116,7 @@ def _rows(group: str, text: str) -> Iterator[tuple[str, str]]:
             )
         (cells,) = csv.reader([line], delimiter=separator or "\t", skipinitialspace=True)
         name, _, words = cells[0].partition(":")
-        yield _tidy(name), ", ".join(filter(None, map(_tidy, (words, *cells[1:]))))
+        yield list(map(_tidy, (name, words, *cells[1:]) if words else (name, *cells[1:])))
 
 
 def _separator(line: str) -> str:

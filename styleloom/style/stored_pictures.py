@@ -18,7 +18,7 @@ from .picture_file import UNREADABLE, as_image
 from .pictures import MAX_SIDE, Picture
 
 WEBP_SIDE = 16383
-WEBP = {"format": "WEBP", "lossless": True, "method": 1, "quality": 25}  # more effort gains under 3%
+WEBP = {"format": "WEBP", "lossless": True, "method": 1, "quality": 25}  # more effort gains about 1%
 MAX_PIXELS = 2 * MAX_SIDE**2  # a reference has about half of this at most
 
 

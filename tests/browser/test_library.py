@@ -81,13 +81,13 @@ def test_twelve_files_become_a_style_that_outlives_a_reload_and_a_restart(tmp_pa
         assert board_shows(frontend, 12) == shares
         frontend.run()
         frontend.screenshot(WORK / "screenshots" / f"full-moodboard-{nodes_2}.png")
-        workflow = page.evaluate("app.graph.serialize()")
+        workflow = page.evaluate("JSON.stringify(app.graph.serialize())")
         assert not [error for error in frontend.errors if "/extensions/" in error]
     style = read(tmp_path / "models" / "styleloom_styles" / "moodboards" / "my style.safetensors")
     assert [one.weight for one in style.references] == pytest.approx([0.5] + [0.05] * 10)
 
     with serve(tmp_path) as server, open_frontend(server, nodes_2) as frontend:
-        frontend.load(json.loads(json.dumps(workflow)))
+        frontend.load(json.loads(workflow))
         assert board_shows(frontend, 12) == shares
         (loading := Graph("Load")).add("Style", "StyleloomLoadStyle", name="moodboards/my style.safetensors")
         frontend.load(loading.workflow())

@@ -201,7 +201,8 @@ def test_labels_as_people_type_them():
     "text",
     [
         "calm\tstill air, soft\r\nwild\t\r\n\t\r\n",
-        "Label\tWords to draw\ncalm\tstill air\tsoft\nwild",
+        "\tcalm\tstill air\tsoft\n\twild",
+        "My moods\t\t\nWords to draw\tLabel\tChecked\nstill air, soft\tcalm\tyes\n\twild\tno",
         'label,words\ncalm,"still air, soft"\nwild,',
         'sep=;\n"calm";"still air, soft"\n"wild";""',
         '"calm: still air, soft"\n"wild"',

@@ -100,10 +100,14 @@ def test_what_transparency_hides_is_never_learnt(server, way, wire_mask):
     assert (colour_at(icon, 0.5, 0.5), colour_at(icon, 0.97, 0.03)) == ([0] * 3, [255] * 3)
 
 
-@pytest.mark.parametrize("way", [way for way in WAYS if way != "JoinImageWithAlpha"])
-@pytest.mark.parametrize("wire_mask", [False, True])
+@each_wiring
 def test_a_painted_mask_needs_no_wire_and_leaves_out_what_was_transparent(server, way, wire_mask):
-    found = learnt(server, painted_on(server, uploaded(server, "two-halves.png"), (192, 0, 384, 256)), way, wire_mask)
+    name = painted_on(server, uploaded(server, "two-halves.png"), (192, 0, 384, 256))
+    if way == "JoinImageWithAlpha" and not wire_mask:
+        with pytest.raises(JobError, match="hides the part that was painted"):
+            learnt(server, name, way)
+        return
+    found = learnt(server, name, way, wire_mask)
     assert share_near(found, BLUE) > 0.96
     assert share_near(found, (0, 0, 0)) == 0
 

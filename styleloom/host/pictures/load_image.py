@@ -52,8 +52,14 @@ def _from_file(graph: Graph, route: origins.Route, batch: Tensor, index: int, ma
     first, marked = painted.read(path)
     frames = [first, *(picture_file.read(path, frame) for frame in range(1, _frames(path, len(batch))))]
     pictures = [fitted(frame, size, route.cropped) for frame in frames]
-    # A file's own MASK as alpha adds nothing, unless it was painted: then the painted part is to be hidden.
-    if route.alpha and (marked is not None or not origins.is_mask_of(graph, route.alpha, route.loader)):
+    joins_own = origins.is_mask_of(graph, route.alpha, route.loader)
+    if joins_own and marked is not None and not mask_is_own:
+        raise ValueError(
+            f"Join Image with Alpha hides the part that was painted on {path.name}, so it is unclear which part is "
+            "meant. For the painted part, bypass that node. For the rest, bypass it and wire MASK through "
+            "Invert Mask to `mask`."
+        )
+    if route.alpha and not joins_own:
         joined = batch[..., 3:].cpu()
         return Restored([_with_alpha(pictures[n % len(pictures)], x) for n, x in enumerate(joined)], None, mask_is_own)
     if marked is not None:
