@@ -91,7 +91,7 @@ def one_reference() -> Graph:
 def several_references() -> Graph:
     graph, model = _start(
         "## Several weighted references\n\nChoose two pictures. Weights are proportions, and each node shows its "
-        "share. For more, copy a pair of nodes and chain `references`.\n\nThe score tells how much of each style "
+        "share. For more, chain a Styleloom Moodboard.\n\nThe score tells how much of each style "
         "arrived, and whether a picture merely copied a reference."
     )
     references = _references(graph, [0.7, 0.3])

@@ -12,6 +12,8 @@ from .phrases import parts, phrases, plain, typed_parts, words
 
 MAX_CHARACTERS = 1_000_000
 COMPARED_WORDS = 200  # of a source, to show what was left out of it
+OPENING_PARTS = 8  # of a phrase can be repeated by a shorter one
+LONGEST_TOKEN = 40  # characters
 Count = Callable[[str], int]
 
 
@@ -139,8 +141,8 @@ def _without_repeats(context: dict[Source, list[str]], typed: Sequence[str]) -> 
         yield source, fresh
 
 
-def _openings(phrase: str) -> Iterator[str]:
-    return accumulate(parts(phrase.casefold()))
+def _openings(phrase: str) -> Sequence[str]:
+    return (*accumulate(islice(parts(phrase.casefold()), OPENING_PARTS)), phrase.casefold())
 
 
 @dataclass
@@ -190,6 +192,8 @@ class _Prompt:
 
     def _tokens(self, text: str) -> int:
         """Only up to just past the budget."""
+        if len(text) > LONGEST_TOKEN * self.budget:
+            return self.budget + 1
         return sum(map(self.count, text.split(maxsplit=self.budget + 1)[: self.budget + 1]))
 
 

@@ -49,7 +49,7 @@ _PURPOSE = rf"(?:for|on|as) (?:the|my|our|her|his|their|an?|this|\w+'s) (?:\S+ )
 # None of these is part of a scene, unless an article makes it a noun, as in "a sketch".
 TALK = _any(
     *(_PURPOSE, _DRAWING, _WISHING, _DENYING, _SPEAKERS, _OPENERS, _OTHER_TALK),
-    form=r"(?:(?<!\ba )(?<!\ban )(?<!\bthe )|(?=\w+ (?:of|is|with)\b))\b(?:{})(?!\w)|[,;](?!\d)"
+    form=r"\b(?:(?<!\ba )(?<!\ban )(?<!\bthe )|(?=\w+ (?:of|is|with)\b))(?:{})(?!\w)|[,;](?!\d)"
     r"|:(?= )| [-\u2013\u2014]+ ",
 )
 FILLER = _any(

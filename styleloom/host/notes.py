@@ -8,6 +8,7 @@ import hashlib
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from comfy_execution.progress import ProgressHandler, add_progress_handler, get_progress_state
@@ -69,16 +70,20 @@ class _Job(ProgressHandler):
     def __init__(self, graph: Graph) -> None:
         super().__init__(self.NAME)
         self.graph = graph
-        self.signatures: dict[str, str] = {}
+        self.started = False
         self.fresh: dict[str, list[str]] = {}
         noting = (node for node, entry in graph.items() if entry["class_type"] in WRITERS)
         self.queued = {node: dict(graph[node]["inputs"]) for node in noting}
 
+    @cached_property
+    def signatures(self) -> dict[str, str]:
+        """Taken when the first node starts. By then the host has put every node's fingerprint into the graph."""
+        known: dict[str, str] = {}
+        return {node: _signature(self.graph, node, known) for node in self.queued}
+
     def start_handler(self, starting: str, *_: Any) -> None:
-        """By the first call, the host has put every node's fingerprint into the graph."""
-        if not self.signatures:
-            known: dict[str, str] = {}
-            self.signatures = {node: _signature(self.graph, node, known) for node in self.queued}
+        if not self.started:
+            self.started = True
             for node, signature in self.signatures.items():
                 if signature in _KEPT.notes:
                     self.write(node)
@@ -109,18 +114,24 @@ def prepare(request: dict[str, Any]) -> None:
 
 def fingerprint() -> str:
     """Part of a noting node's fingerprint, which is the one thing that the host asks of it in every job."""
-    progress = get_progress_state()
-    if _Job.NAME not in progress.handlers:
-        if len(_KEPT.notes) > MAX_KEPT:
-            _KEPT.clear()
-        add_progress_handler(_Job(progress.dynprompt.get_original_prompt()))
+    _running_job()
     return _KEPT.epoch
 
 
 def add(hidden: Any, note: str) -> None:
     """From a running node, with its hidden inputs. It runs once for each item of a list."""
-    if hidden and (job := get_progress_state().handlers.get(_Job.NAME)):
-        job.add(hidden.unique_id, note)
+    if hidden:
+        _running_job().add(hidden.unique_id, note)
+
+
+def _running_job() -> _Job:
+    """Made by its first fingerprint or, on a host that caches nothing and asks for none, by its first note."""
+    progress = get_progress_state()
+    if _Job.NAME not in progress.handlers:
+        if len(_KEPT.notes) > MAX_KEPT:
+            _KEPT.clear()
+        add_progress_handler(_Job(progress.dynprompt.get_original_prompt()))
+    return progress.handlers[_Job.NAME]
 
 
 def _signature(graph: Graph, node: str, known: dict[str, str]) -> str:

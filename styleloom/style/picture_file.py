@@ -14,7 +14,7 @@ from torch import Tensor
 
 FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "GIF", "BMP", "AVIF")  # not EPS, for which Pillow would run a program
 UNREADABLE = (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError)  # Pillow has no one error
-MIRRORED = (2, 4, 5, 7)  # of EXIF's orientations
+DRAFT_ROOM = 1.25  # a JPEG is decoded at least so much larger than wanted, and then scaled properly
 LEAST_HIDDEN = 0.002  # of a picture; a screenshot's soft corners are less
 SAME_COLOUR = 3  # of 255; profiles that are sRGB under another name differ by less
 
@@ -30,7 +30,7 @@ class Traits:
     profile: bytes | None
     rgb: bool
     deep: bool
-    mirrored: bool
+    turned: bool
 
     @property
     def transparent(self) -> bool:
@@ -38,7 +38,7 @@ class Traits:
 
     @property
     def plain(self) -> bool:
-        return not (self.hidden or self.profile or self.deep or self.mirrored)
+        return not (self.hidden or self.profile or self.deep or self.turned)
 
 
 def opened(path: Path) -> Image.Image:
@@ -54,15 +54,15 @@ def traits_of(path: Path) -> Traits:
             profile=file.info["icc_profile"] if _conversion(file) else None,
             rgb=file.mode != "CMYK",
             deep=_is_deep(file),
-            mirrored=_orientation(file) in MIRRORED,
+            turned=_orientation(file) not in (None, 0, 1),
         )
 
 
 def read(path: Path, frame: int = 0, side: int | None = None) -> Tensor:
-    """[height, width, channels] in 0..1. With `side`, a large JPEG may come smaller, down to twice that of a square."""
+    """[height, width, channels] in 0..1. With `side`, a JPEG may come smaller, but above a square of it."""
     with opened(path) as file:
         file.seek(frame)
-        if side and (scale := 2 * side / math.sqrt(file.width * file.height)) < 1:
+        if side and (scale := DRAFT_ROOM * side / math.sqrt(file.width * file.height)) < 1:
             file.draft(None, (math.ceil(file.width * scale), math.ceil(file.height * scale)))
         return pixels_of(file)
 

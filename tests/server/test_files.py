@@ -227,6 +227,8 @@ def test_no_list_loses_references(server, node):
 
 @pytest.mark.skipif("LoadImageDataSetFromFolder" not in NODES, reason="this host has no folder loader")
 def test_the_host_s_folder_loader_gives_the_same_pictures(server, folder):
+    (turned := Image.Exif())[0x0112] = 6  # which that loader ignores
+    (folder / "sideways.jpg").write_bytes(saved(yardstick(), "JPEG", exif=turned))
     graph = Graph("")
     listed = graph.add("", "LoadImageDataSetFromFolder", folder=folder.name)[0]
     found = kept(server, graph, graph.add("", "StyleloomReference", image=listed)[0])

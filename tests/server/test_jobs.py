@@ -15,7 +15,7 @@ from devtools.bootstrap import ROOT
 from devtools.demo import as_picture, as_pixels
 from devtools.graph import Graph
 from devtools.rehearsal import rehearse
-from devtools.server import JobError
+from devtools.server import JobError, serve
 from devtools.studio import scenes, verdicts
 from devtools.templates import TEMPLATES, one_reference, paths
 from toy.world import SUBJECTS
@@ -91,6 +91,16 @@ def test_a_cached_prompt_runs_no_sampler_and_is_still_the_one_saved(server):
             (picture,) = server.pictures(server.wait(job)[str(saving.number)])
             assert word in json.loads(picture.info["prompt"])[str(prompt.number)]["_meta"]["styleloom_prompt"]
         assert str(sampler.number) in server.cached(jobs[1])
+
+
+def test_the_prompt_is_saved_on_a_host_that_caches_nothing(tmp_path):
+    graph = rehearse(one_reference(), 1)
+    prompt = graph.add("Words", "StyleloomComposePrompt", subject="a star")
+    graph.of_kind("StyleloomPromptSet")[0].inputs |= {"prompts": prompt[0], "width": 64, "height": 64}
+    with serve(tmp_path, options=["--cache-none"]) as server:
+        server.upload("picture-1.png", as_picture(PICTURES[0]))
+        (picture,) = server.pictures(server.run(graph.api())[str(graph.of_kind("SaveImage")[0].number)])
+    assert json.loads(picture.info["prompt"])[str(prompt.number)]["_meta"]["styleloom_prompt"] == "a star"
 
 
 def test_weather_that_is_asked_again_is_not_taken_from_its_own_record(server, weather_service):

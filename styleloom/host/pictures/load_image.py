@@ -48,8 +48,11 @@ def _from_file(graph: Graph, route: origins.Route, batch: Tensor, index: int, ma
         return Restored(list(batch))
     if traits.plain and not painted.is_painted(path):
         return Restored(list(batch), mask_is_own=mask_is_own)
-    size = (batch.shape[1], batch.shape[2])
     first, marked = painted.read(path)
+    height, width = (
+        batch.shape[1:3] if route.scaled or route.alpha else first.shape[:2]
+    )  # a loader may not have turned it
+    size = (height, width)
     frames = [first, *(picture_file.read(path, frame) for frame in range(1, _frames(path, len(batch))))]
     pictures = [fitted(frame, size, route.cropped) for frame in frames]
     joins_own = origins.is_mask_of(graph, route.alpha, route.loader)

@@ -29,20 +29,22 @@ class Route:
     """From a loader through nothing but scaling and joining. `alpha` is the wire that was joined as alpha."""
 
     loader: str
+    scaled: bool
     cropped: bool
     alpha: Any
 
 
 def route_to(graph: Graph, link: Any) -> Route | None:
-    cropped, alpha = False, None
+    scaled, cropped, alpha = False, False, None
     for _ in graph:  # no route is longer, and the graph may not have been validated yet
         if not is_link(link):
             break
         kind, inputs = (graph.get(link[0], {}).get(key) for key in ("class_type", "inputs"))
         if kind in (*LOADERS, FOLDER_LOADER):
-            return Route(link[0], cropped, alpha)
+            return Route(link[0], scaled, cropped, alpha)
         if not inputs or kind not in (*SCALERS, JOIN):
             break
+        scaled |= kind in SCALERS
         cropped, alpha = cropped or "center" in inputs.values(), alpha or inputs.get("alpha")
         link = inputs.get(SCALERS.get(kind, "image"))
     return None
