@@ -15,6 +15,7 @@ from devtools.server import serve
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
+SLOWEST = {"test_regions", "test_restyle", "test_samplers"}  # run first, so that no process ends long after the other
 HELPER_USERS = {
     "test_compare",
     "test_compose",
@@ -35,6 +36,7 @@ HELPER_USERS = {
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Helper models are downloaded and rewritten in one folder, so the tests that use them share a process."""
+    items.sort(key=lambda item: item.path.stem not in SLOWEST)
     for item in items:
         if item.path.stem in HELPER_USERS:
             item.add_marker(pytest.mark.xdist_group("helpers"))

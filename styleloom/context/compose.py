@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, islice
 
@@ -161,10 +161,9 @@ class _Prompt:
         text = " ".join(plain(source.text).split())
         if not text or self._extend(source, text):
             return
-        # A subject is worth having even if only some words of its first part fit.
-        for pieces in (typed_parts(text), words(text) if source.name == "subject" else ()):
-            if source not in self.texts:
-                all(self._extend(source, piece) for piece in pieces)
+        self._extend_while_it_fits(source, typed_parts(text))
+        if source.name == "subject" and source not in self.texts:  # some of its words are better than none
+            self._extend_while_it_fits(source, words(text))
         self._no_room(source, text[len(self.texts.get(source, "")) :])
 
     def share_out(self, context: dict[Source, list[str]]) -> None:
@@ -186,6 +185,11 @@ class _Prompt:
         if fits := self._tokens(_joined(longer, _as_encoded)) <= self.budget:
             self.texts = longer
         return fits
+
+    def _extend_while_it_fits(self, source: Source, pieces: Iterable[str]) -> None:
+        for piece in pieces:
+            if not self._extend(source, piece):
+                return
 
     def _no_room(self, source: Source, rest: str) -> None:
         self.omissions.append(Omission(source.name, "no room", rest.strip(" ,")))

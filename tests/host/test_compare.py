@@ -42,7 +42,7 @@ def test_it_passes_over_an_absent_style_and_its_settings_give_the_best_column_ag
     assert all(column["seconds"] > 0 for column in columns.values())
     monkeypatch.setattr("pack.styleloom.host.pictures.style_folder.path_of", lambda name: tmp_path / name)
     run("StyleloomSaveStyle", references=references(drawn[1][:1]), name="best", settings=settings)
-    chain, loaded = run("StyleloomLoadStyle", name="best")
+    chain, loaded, _ = run("StyleloomLoadStyle", name="best")
     for model in (toy.styled(chain, settings=loaded), toy.styled(chain, strength=0.9)):
         assert torch.equal(toy.decode(toy.sample(model, **sampling(toy, drawn, 0))), images)
 

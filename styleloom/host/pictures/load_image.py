@@ -49,10 +49,8 @@ def _from_file(graph: Graph, route: origins.Route, batch: Tensor, index: int, ma
     if traits.plain and not painted.is_painted(path):
         return Restored(list(batch), mask_is_own=mask_is_own)
     first, marked = painted.read(path)
-    height, width = (
-        batch.shape[1:3] if route.scaled or route.alpha else first.shape[:2]
-    )  # a loader may not have turned it
-    size = (height, width)
+    sized = batch[0] if route.scaled or route.alpha else first  # a loader may not have turned it upright
+    size = (sized.shape[0], sized.shape[1])
     frames = [first, *(picture_file.read(path, frame) for frame in range(1, _frames(path, len(batch))))]
     pictures = [fitted(frame, size, route.cropped) for frame in frames]
     joins_own = origins.is_mask_of(graph, route.alpha, route.loader)
@@ -73,6 +71,7 @@ def _from_file(graph: Graph, route: origins.Route, batch: Tensor, index: int, ma
 def _through_other_nodes(graph: Graph, inputs: dict[str, Any], name: str, batch: Tensor, index: int) -> Restored:
     """What they did to the picture cannot be done again. Its colours can still be converted; the rest is refused."""
     before = {node for link in (inputs[name], inputs.get("mask")) for node in upstream(graph, link, lambda *_: True)}
+    before -= {node for node in before if graph[node]["class_type"] == origins.JOIN}  # its alpha may be dropped again
     profiles, mask_is_own = set(), False
     for loader in origins.loaders_before(graph, inputs[name]):
         if (path := origins.file_of(graph[loader], index)) is None or (traits := _traits(path)) is None:
