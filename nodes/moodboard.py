@@ -75,8 +75,9 @@ class StyleloomMoodboard(io.ComfyNode):
             take, region = inputs.get("take", EVERYTHING), sockets.region(inputs.get("region"))
             own = (Reference(picture, weight, take=take, region=region) for picture, weight in weighted)
             chains.append(chain(inputs.get("references"), as_one_style(own, inputs.get("weight", 1.0))))
-        text = "\n".join((f"Used {len(weighted)} of {len(tiles) + len(wired)}", *skipped))
-        return io.NodeOutput(chains, ui={"text": [text], "thumbnails": list(map(previews.thumbnail, arrived))})
+        text = f"Used {len(weighted)} of {len(tiles) + len(wired)}" + f", and skipped {len(skipped)}" * bool(skipped)
+        thumbnails = list(map(previews.thumbnail, arrived))
+        return io.NodeOutput(chains, ui={"text": [text], "skipped": skipped, "thumbnails": thumbnails})
 
 
 def _tiles(pictures: Sequence[str], folders: Sequence[str]) -> tuple[list[board.Entry], list[moodboard.Tile]]:

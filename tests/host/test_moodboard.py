@@ -71,9 +71,9 @@ def test_what_is_no_picture_is_skipped_by_name(folder, tmp_path):
     (folder / "old").mkdir()
     for name in ("notes.txt", "page.png", ".DS_Store"):
         (folder / name).write_text("<html>")
-    (text,) = NODES["StyleloomMoodboard"].execute(folder=["Café"]).ui["text"]
-    assert text.splitlines()[0] == "Used 3 of 7"
-    assert [line.split(":")[0].rpartition("/")[2] for line in text.splitlines()[1:]] == [
+    shown = NODES["StyleloomMoodboard"].execute(folder=["Café"]).ui
+    assert shown["text"] == ["Used 3 of 7, and skipped 4"]
+    assert [line.split(":")[0].rpartition("/")[2] for line in shown["skipped"]] == [
         "link.png",
         "notes.txt",
         "old",

@@ -66,7 +66,7 @@ def _problem(path: Path, stamp: str) -> str:
         with picture_file.opened(path):
             return ""
     except picture_file.UNREADABLE:
-        return f"not a picture in one of the formats {', '.join(picture_file.FORMATS)}"
+        return "not a picture that Styleloom can read"
 
 
 def picture_of(tile: Tile) -> Picture:
