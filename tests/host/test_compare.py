@@ -36,6 +36,7 @@ def compared(studio, drawn, index, vary, values, **changes):
 
 
 def test_it_passes_over_an_absent_style_and_its_settings_give_the_best_column_again(toy, drawn, tmp_path, monkeypatch):
+    drawn = drawn[0], (drawn[1] * 255).round() / 255  # as they come from files, and as a saved style holds them
     settings, columns, images = compared(toy, drawn, 0, "strength", "0.1; 0.9; 0")
     assert settings == Settings("auto").changed(strength=0.9)
     assert [column["score"]["missing"] for column in columns.values()] == [[1], [1], [], [1]]
