@@ -7,13 +7,12 @@ import torch
 import transformers
 from scipy.signal import resample_poly
 
-from devtools.demo import as_picture
 from pack.styleloom.context.caption import LEAD, Captioner
 from pack.styleloom.context.music import Tagger
 from pack.styleloom.context.speech import Transcriber
 from pack.styleloom.context.tone import ToneReader
 from pack.styleloom.host.helpers import model_files, models
-from pack.styleloom.pixels import IMAGENET
+from pack.styleloom.pixels import IMAGENET, as_image
 from pack.styleloom.score.embed import Dino
 
 WHISPER, DINO = "openai/whisper-base", "facebook/dinov2-small"
@@ -31,7 +30,7 @@ def caption(inputs: Inputs) -> Callable[[], Any]:
     lead = torch.tensor([model.tokenizer.encode(LEAD).ids], device=model.network.device)
 
     def one(image: Any) -> Any:
-        pixels = processor(as_picture(image), return_tensors="pt")["pixel_values"].to(lead.device)
+        pixels = processor(as_image(image), return_tensors="pt")["pixel_values"].to(lead.device)
         return model.network.generate(pixels, lead.clone(), max_new_tokens=30)
 
     return lambda: [one(image) for image in inputs["image"]]
@@ -72,9 +71,7 @@ def score(inputs: Inputs) -> Callable[[], Any]:
     processor = transformers.ViTImageProcessor(image_mean=IMAGENET[0], image_std=IMAGENET[1])
     pairs = [(image, reference.source.pixels) for image in inputs["images"] for reference in inputs["references"]]
     return lambda: [
-        network(**processor(list(map(as_picture, pair)), return_tensors="pt").to(network.device)).last_hidden_state[
-            :, 0
-        ]
+        network(**processor(list(map(as_image, pair)), return_tensors="pt").to(network.device)).last_hidden_state[:, 0]
         for pair in pairs
     ]
 

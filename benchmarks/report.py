@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 import torch
 
 from devtools.bootstrap import WORK
-from devtools.demo import as_picture
 from devtools.machine import machine
+from pack.styleloom.pixels import as_image
 
 
 def save_sheet(rows: torch.Tensor, name: str) -> None:
     """`rows` is [rows, columns, height, width, 3]; the sheet has half that size."""
     sheet = rows.permute(0, 2, 1, 3, 4).flatten(0, 1).flatten(1, 2)
-    as_picture(sheet).reduce(2).save(WORK / f"{name}.png")
+    as_image(sheet).reduce(2).save(WORK / f"{name}.png")
 
 
 class Table:

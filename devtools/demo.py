@@ -7,10 +7,10 @@ import json
 import shutil
 from pathlib import Path
 
-import numpy as np
 import torch
 from PIL import Image, ImageOps
 
+from pack.styleloom.pixels import as_image, from_image
 from pack.styleloom.score import drawing, sheet
 
 from .bootstrap import TOY, WORK
@@ -51,12 +51,8 @@ def on_toy(graph: Graph, steps: int = 20) -> Graph:
     return graph
 
 
-def as_picture(pixels: torch.Tensor) -> Image.Image:
-    return Image.fromarray((pixels.clamp(0, 1) * 255).round().byte().numpy())
-
-
 def as_pixels(picture: Image.Image) -> torch.Tensor:
-    return torch.from_numpy(np.array(ImageOps.exif_transpose(picture).convert("RGB"))) / 255
+    return from_image(ImageOps.exif_transpose(picture).convert("RGB"))
 
 
 def _graph(checkpoint: Path | None, names: list[str]) -> Graph:
@@ -83,7 +79,7 @@ def main() -> None:
     base, folder = WORK / "demo", options.checkpoint.absolute().parent if options.checkpoint else TOY
     shutil.rmtree(base / "custom_nodes", ignore_errors=True)  # a fresh copy of the pack; pictures made earlier stay
     pictures: list[Image.Image] = [Image.open(file) for file in options.reference] or list(
-        map(as_picture, studio.scenes(2, seed=12)[1])
+        map(as_image, studio.scenes(2, seed=12)[1])
     )
     with serve(base, folder) as server:
         names = [
@@ -102,7 +98,7 @@ def main() -> None:
                 strict=True,
             )
             sections.append(drawing.Section([title], [drawing.Cell(as_pixels(one), [line]) for one, line in results]))
-        as_picture(drawing.draw(sections, 4)[0]).save(base / "demo.png")
+        as_image(drawing.draw(sections, 4)[0]).save(base / "demo.png")
         print(base / "demo.png", flush=True)
         if options.ui:
             server.call("POST", "/userdata/workflows%2Fdemo.json", data=json.dumps(graph.workflow()))

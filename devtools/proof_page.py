@@ -7,7 +7,7 @@ from io import BytesIO
 
 from torch import Tensor
 
-from .demo import as_picture
+from pack.styleloom.pixels import as_image
 
 STYLE = """
 body { font: 16px/1.45 system-ui, sans-serif; max-width: 1500px; margin: 2em auto; padding: 0 1em; color: #1c1c1c }
@@ -34,7 +34,7 @@ class Page:
         self._parts.append(f"<table>{line('th', list(rows[0]))}{body}</table>")
 
     def picture(self, pixels: Tensor, description: str) -> None:
-        as_picture(pixels).save(file := BytesIO(), "JPEG", quality=92, subsampling=0)
+        as_image(pixels).save(file := BytesIO(), "JPEG", quality=92, subsampling=0)
         content = base64.b64encode(file.getvalue()).decode()
         self._parts.append(f'<img alt="{escape(description)}" src="data:image/jpeg;base64,{content}">')
 

@@ -12,10 +12,11 @@ from comfy.cldm.cldm import ControlNet
 from safetensors.torch import save_file
 from scipy.io import wavfile
 
+from pack.styleloom.pixels import as_image
 from toy.world import SUBJECTS
 
 from .bootstrap import ROOT
-from .demo import as_picture, on_toy
+from .demo import on_toy
 from .graph import Graph
 from .server import Server
 
@@ -34,8 +35,8 @@ def toy_controlnet() -> Any:
 def stock(server: Server) -> None:
     """Gives the server the files that `rehearse` names."""
     for number, picture in enumerate(studio.scenes(4, seed=12)[1], 1):
-        server.upload(f"picture-{number}.png", as_picture(picture))
-    server.upload("example.png", as_picture(picture))
+        server.upload(f"picture-{number}.png", as_image(picture))
+    server.upload("example.png", as_image(picture))
     server.upload("memo.flac", (ROOT / "tests" / "data" / "star.flac").read_bytes())
     wavfile.write(track := BytesIO(), 16_000, np.sin(np.arange(48_000, dtype=np.float32) / 6) / 2)
     server.upload("track.wav", track.getvalue())

@@ -69,10 +69,8 @@ class StyleloomWeather(io.ComfyNode):
 
     @classmethod
     async def execute(cls, place: str, date: str, hour: int, refresh_minutes: int, recorded: str = "") -> io.NodeOutput:
-        question, check_cancelled = (
-            Question(place, date, hour),
-            comfy.model_management.throw_exception_if_processing_interrupted,
-        )
+        question = Question(place, date, hour)
+        check_cancelled = comfy.model_management.throw_exception_if_processing_interrupted
         repeated = recalled(recorded, question)
         report = repeated or await look_up(place, date, hour, check_cancelled)
         notes.add(cls.hidden, record(question, report))

@@ -77,9 +77,8 @@ POINTING_BACK = _any(
     r"(?:is|that'?s|that is) (?:what|the (?:one|picture|image|cover|idea))|(?:would|'d) (?:be|do|look|work|make)",
     r"please|^ instead|(?:it|that)'?s for",
 )
-STANDING_IN = _any(
-    r"ones?$|those|these|him|them|^(?:he|she|they|her|his|it)|^the \w+(?: \w+)? kind"
-)  # for a thing named before
+# For a thing that was named before.
+STANDING_IN = _any(r"ones?$|those|these|him|them|^(?:he|she|they|her|his|it)|^the \w+(?: \w+)? kind")
 GOING_ON = _any(
     r"(?:\w+ ){1,3}ones?|he|she|they|its|his|her|their|one of them|\w+ing|full of|put|add|have|make", PREPOSITIONS
 )

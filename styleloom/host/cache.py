@@ -4,6 +4,7 @@ import dataclasses
 import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import psutil
@@ -49,6 +50,12 @@ class Cache:
     def _drop(self, owner: int) -> None:
         for slot in [slot for slot in list(self._entries) if slot[0] == owner]:
             self._entries.pop(slot, None)
+
+
+def stamp_of(path: Path) -> str:
+    """Changes whenever the file does."""
+    status = path.stat()
+    return f"{status.st_mtime_ns} {status.st_ctime_ns} {status.st_size}"
 
 
 def size_of(value: Any) -> int:

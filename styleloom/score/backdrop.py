@@ -4,10 +4,11 @@ import colorsys
 import math
 import random
 
-import numpy as np
 import torch
 from PIL import Image, ImageDraw, ImageFilter
 from torch import Tensor
+
+from ..pixels import from_image
 
 COUNT, SIDE = 16, 224
 
@@ -42,4 +43,4 @@ def _picture(dice: random.Random) -> Tensor:
 
 
 def _pixels(image: Image.Image) -> Tensor:
-    return torch.from_numpy(np.array(image)) / 255
+    return from_image(image)

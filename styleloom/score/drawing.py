@@ -12,6 +12,8 @@ import torch.nn.functional as F
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 from torch import Tensor
 
+from ..pixels import as_image
+
 TILE, GAP, LINE = 256, 12, 18
 INSET, STRIPE = 84, 8
 PAPER, INK, WARNING = "#ffffff", "#1c1c1c", "#c01818"
@@ -83,7 +85,7 @@ def _scaled(picture: Tensor, side: int) -> Tensor:
 
 def _tile(cell: Cell) -> Image.Image:
     def image(picture: Tensor, side: int) -> Image.Image:
-        return Image.fromarray((_scaled(picture, side) * 255).round().byte().numpy())
+        return as_image(_scaled(picture, side))
 
     tile = image(cell.picture, TILE)
     if cell.inset is not None:

@@ -12,6 +12,8 @@ import torch
 from PIL import ExifTags, Image, ImageCms, ImageOps
 from torch import Tensor
 
+from ..pixels import as_image, from_image
+
 FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "GIF", "BMP", "AVIF")  # not EPS, for which Pillow would run a program
 UNREADABLE = (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError)  # Pillow has no one error
 DRAFT_ROOM = 1.25  # a JPEG is decoded at least so much larger than wanted, and then scaled properly
@@ -76,7 +78,7 @@ def pixels_of(image: Image.Image) -> Tensor:
     shown = conversion.apply(colours) if conversion else colours.convert("RGB")
     if alpha is not None:
         shown.putalpha(alpha)
-    return torch.from_numpy(np.array(shown)) / 255
+    return from_image(shown)
 
 
 def in_srgb(pixels: Tensor, profile: bytes) -> Tensor:
@@ -84,10 +86,6 @@ def in_srgb(pixels: Tensor, profile: bytes) -> Tensor:
     image = as_image(pixels)
     image.info["icc_profile"] = profile
     return pixels_of(image)
-
-
-def as_image(pixels: Tensor) -> Image.Image:
-    return Image.fromarray((pixels.float().cpu().clamp(0, 1) * 255).round_().byte().numpy())
 
 
 def alpha_of(image: Image.Image) -> Image.Image | None:

@@ -9,6 +9,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ..pixels import as_bytes
+
 MAX_SIDE = 1024  # of a square with the largest working area of any supported model
 MIN_SIDE = 64
 SIDE_MULTIPLE = 16
@@ -62,7 +64,7 @@ def prepare(image: Tensor, mask: Tensor | None = None) -> Picture:
     if height * width > MAX_SIDE**2:
         image = resize(image, working_size(width / height, MAX_SIDE))
     if mask is not None or image.shape != given:  # as a saved style will hold what was computed here
-        image = (image.clamp(0, 1) * 255).round_() / 255
+        image = as_bytes(image) / 255
     if mask is None or mask.all():
         return Picture(image.contiguous())
     return Picture(image.contiguous(), cells_kept(mask, tuple(image.shape[:2])))

@@ -99,12 +99,14 @@ def as_one_style(references: Iterable[Reference], weight: float) -> References:
 
 def merged(chains: Sequence[References]) -> References:
     """The items of a list as one chain, as if they had been a batch. What they all have keeps its weight."""
+    if len(chains) == 1:
+        return chains[0]
     found: dict[tuple[str | float, ...], Reference] = {}
     for reference in (one for references in chains for one in references):
         key = _order(replace(reference, weight=0))
         earlier = found[key].weight if key in found else 0
         found[key] = replace(reference, weight=earlier + reference.weight / len(chains))
-    return chains[0] if len(chains) == 1 else chain(found.values())
+    return chain(found.values())
 
 
 def styles(references: References) -> list[References]:

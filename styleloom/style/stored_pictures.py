@@ -14,7 +14,8 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from .picture_file import UNREADABLE, as_image
+from ..pixels import as_bytes, as_image, from_image
+from .picture_file import UNREADABLE
 from .pictures import MAX_SIDE, Picture
 
 WEBP_SIDE = 16383
@@ -24,7 +25,7 @@ MAX_PIXELS = 2 * MAX_SIDE**2  # a reference has about half of this at most
 
 def as_stored(picture: Picture) -> Picture:
     """No value moves by more than half of 1/255."""
-    return Picture(_pixels(as_image(picture.pixels)), picture.mask)
+    return Picture(as_bytes(picture.pixels) / 255, picture.mask)
 
 
 def packed(pictures: Sequence[Picture]) -> dict[str, Tensor]:
@@ -41,7 +42,7 @@ def packed(pictures: Sequence[Picture]) -> dict[str, Tensor]:
 def unpacked(tensors: dict[str, Tensor], number: int) -> Picture:
     pixels, mask = tensors.get(f"{number}.pixels"), tensors.get(f"{number}.mask")
     if pixels is None:
-        pixels = _pixels(_decoded(tensors[f"{number}.image"], "RGB"))
+        pixels = from_image(_decoded(tensors[f"{number}.image"], "RGB"))
     if (stored := tensors.get(f"{number}.mask.png")) is not None:
         mask = torch.from_numpy(np.array(_decoded(stored, "L")) > 0)
     if pixels.dtype != torch.float32 or pixels.shape[2:] != (3,) or not (pixels.numel() and pixels.isfinite().all()):
@@ -49,10 +50,6 @@ def unpacked(tensors: dict[str, Tensor], number: int) -> Picture:
     if mask is not None and (mask.dtype != torch.bool or mask.shape != pixels.shape[:2] or not mask.any()):
         raise ValueError(f"the mask of picture {number + 1} does not fit it")
     return Picture(pixels, mask)
-
-
-def _pixels(image: Image.Image) -> Tensor:
-    return torch.from_numpy(np.array(image)) / 255
 
 
 def _image_bytes(picture: Picture) -> Tensor:

@@ -8,12 +8,12 @@ from PIL import Image
 
 from devtools.awkward_files import files, saved
 from devtools.bootstrap import WORK
-from devtools.demo import as_picture
 from devtools.frontend import ACTIVE, BYPASSED, MUTED, open_frontend
 from devtools.graph import Graph
 from devtools.server import serve
 from devtools.studio import scenes
 from devtools.templates import moodboard
+from pack.styleloom.pixels import as_image
 from pack.styleloom.style.style_file import read
 
 pytestmark = pytest.mark.parametrize("nodes_2", [False, True])
@@ -37,7 +37,7 @@ NOTE = "<b>For the autumn covers</b> 猫"
 
 
 def twelve_files():
-    first, second, third, fourth = map(as_picture, scenes(4, seed=5)[1])
+    first, second, third, fourth = map(as_image, scenes(4, seed=5)[1])
     return files() | {
         "wide é #1.webp": saved(first.resize((700, 200)), "WEBP"),
         "scan.TIF": saved(second, "TIFF"),

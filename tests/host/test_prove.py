@@ -6,7 +6,7 @@ import pytest
 
 from devtools import prove, small_models
 from devtools.bootstrap import TOY
-from devtools.demo import as_picture
+from pack.styleloom.pixels import as_image
 
 QUICK = ["--size", "256", "--steps", "4", "--cfg", "3", "--score-model", "facebook/dinov2-small", "--text-model", ""]
 UNET = ["--checkpoint", str(TOY / "toy.safetensors")]
@@ -16,7 +16,7 @@ UNET = ["--checkpoint", str(TOY / "toy.safetensors")]
 def files(drawn, tmp_path):
     names = [tmp_path / "first é & co.png", tmp_path / "second.jpg"]
     for name, picture in zip(names, drawn[1], strict=False):
-        as_picture(picture).save(name)
+        as_image(picture).save(name)
     return [str(name) for name in names]
 
 

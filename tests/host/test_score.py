@@ -11,10 +11,11 @@ from benchmarks.placing import LEFT
 from benchmarks.score import copied, cropped, pasted
 from devtools import small_models
 from devtools.bootstrap import MODELS
-from devtools.demo import as_picture, as_pixels
+from devtools.demo import as_pixels
 from devtools.session import run
 from devtools.studio import other_subjects, references, scenes
 from pack.styleloom.host.helpers import models
+from pack.styleloom.pixels import as_image
 from pack.styleloom.score import backdrop, drawing, heat, table
 from pack.styleloom.score.embed import BATCH, Dino
 from pack.styleloom.score.metrics import Report
@@ -50,7 +51,7 @@ def test_wms_equals_a_direct_computation(drawn, model):
         image_mean=[0.485, 0.456, 0.406], image_std=[0.229, 0.224, 0.225], resample=3
     )
     with torch.no_grad():
-        pixels = processor([as_picture(x) for x in (*images, *sources)], return_tensors="pt")
+        pixels = processor([as_image(x) for x in (*images, *sources)], return_tensors="pt")
         tokens = F.normalize(network(**pixels).last_hidden_state[:, 0], dim=1)
     cosines, weights = tokens[:2] @ tokens[2:].T, torch.tensor([0.75, 0.25])
     assert [one["wms"] for one in report["pictures"]] == pytest.approx((cosines @ weights).tolist(), abs=1e-4)
@@ -224,7 +225,7 @@ def test_text_alignment_equals_the_clip_model_s_own(drawn):
     )
     with torch.no_grad():
         wanted = network(
-            **text, **transformers.CLIPImageProcessor()([as_picture(x) for x in pictures], return_tensors="pt")
+            **text, **transformers.CLIPImageProcessor()([as_image(x) for x in pictures], return_tensors="pt")
         )
     cosines = (wanted.logits_per_image.diag() / network.logit_scale.exp()).tolist()
     assert [one["text_alignment"] for one in report["pictures"]] == pytest.approx(cosines, abs=1e-3)

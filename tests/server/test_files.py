@@ -8,11 +8,12 @@ import torch
 from PIL import Image
 
 from devtools.awkward_files import BLUE, GREEN, RED, files, saved, stripes, with_margin, yardstick
-from devtools.demo import as_picture, as_pixels
+from devtools.demo import as_pixels
 from devtools.graph import Graph
 from devtools.server import JobError
 from devtools.session import NODES
 from devtools.studio import scenes
+from pack.styleloom.pixels import as_image
 from pack.styleloom.style.style_file import read
 
 FILES = files()
@@ -148,7 +149,7 @@ def test_caption_sees_an_icon_on_white(server):
 
 
 def variants():
-    picture = as_picture(scenes(1, seed=12)[1][0, :192])
+    picture = as_image(scenes(1, seed=12)[1][0, :192])
     grey, rotated = picture.convert("L"), Image.Exif()
     rotated[0x0112] = 6
     deep = Image.fromarray(np.array(grey).astype(np.uint16) * 257)

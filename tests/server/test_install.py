@@ -9,11 +9,12 @@ import pytest
 
 from devtools import package
 from devtools.bootstrap import HOST_PACKAGES, ROOT, SHIPPED
-from devtools.demo import as_picture, on_toy
+from devtools.demo import on_toy
 from devtools.graph import Graph
 from devtools.release import interface
 from devtools.server import JobError, serve
 from devtools.templates import one_reference
+from pack.styleloom.pixels import as_image
 
 
 def check_works(server, drawn, folder):
@@ -23,7 +24,7 @@ def check_works(server, drawn, folder):
     assert server.call("GET", f"/extensions/{folder}/..%2FLICENSE").status_code in (403, 404)
     (script,) = [url for url in server.call("GET", "/extensions").json() if url.endswith("/results.js")]
     assert "Styleloom Apply" in server.call("GET", script.replace("results.js", "docs/StyleloomApply.md")).text
-    server.upload("example.png", as_picture(drawn[1][0]))
+    server.upload("example.png", as_image(drawn[1][0]))
     (saved,) = (out for out in server.run(on_toy(one_reference(), steps=1).api()).values() if "images" in out)
     assert len(saved["images"]) == 4
 

@@ -12,12 +12,13 @@ import pytest
 import torch
 
 from devtools.bootstrap import ROOT
-from devtools.demo import as_picture, as_pixels
+from devtools.demo import as_pixels
 from devtools.graph import Graph
 from devtools.rehearsal import rehearse
 from devtools.server import JobError, serve
 from devtools.studio import scenes, verdicts
 from devtools.templates import TEMPLATES, one_reference, paths
+from pack.styleloom.pixels import as_image
 from toy.world import SUBJECTS
 
 SPACES = itertools.count(1)
@@ -98,7 +99,7 @@ def test_the_prompt_is_saved_on_a_host_that_caches_nothing(tmp_path):
     prompt = graph.add("Words", "StyleloomComposePrompt", subject="a star")
     graph.of_kind("StyleloomPromptSet")[0].inputs |= {"prompts": prompt[0], "width": 64, "height": 64}
     with serve(tmp_path, options=["--cache-none"]) as server:
-        server.upload("picture-1.png", as_picture(PICTURES[0]))
+        server.upload("picture-1.png", as_image(PICTURES[0]))
         (picture,) = server.pictures(server.run(graph.api())[str(graph.of_kind("SaveImage")[0].number)])
     assert json.loads(picture.info["prompt"])[str(prompt.number)]["_meta"]["styleloom_prompt"] == "a star"
 
@@ -205,7 +206,7 @@ def test_the_example_client(server, tmp_path):
     (workflow := tmp_path / "graph.json").write_text(json.dumps(rehearse(TEMPLATES["several-references"](), 2).api()))
     files = [tmp_path / "first é.png", tmp_path / "second.png"]
     for file, picture in zip(files, PICTURES, strict=False):
-        as_picture(picture).save(file)
+        as_image(picture).save(file)
     options = ["--server", server.url, "--workflow", workflow, "--out", tmp_path / "out", "--weights", "70", "30"]
     command = [
         sys.executable,

@@ -10,7 +10,7 @@ import comfy.model_management
 from ...style import picture_file
 from ...style.board import Entry
 from ...style.pictures import MAX_SIDE, Picture, prepare
-from ..cache import CACHE
+from ..cache import CACHE, stamp_of
 from . import input_folder, painted
 
 MAX_FILES = 1000  # in a folder, pictures or not
@@ -55,8 +55,7 @@ def _tile(path: Path, entry: Entry) -> Tile:
         return Tile(entry, path, "", "a link that leaves the input folder")
     if not path.is_file():
         return Tile(entry, path, "", "a folder" if path.is_dir() else MISSING)
-    status = path.stat()
-    stamp = f"{status.st_mtime_ns}-{status.st_ctime_ns}-{status.st_size}"
+    stamp = stamp_of(path)
     return Tile(entry, path, stamp, _problem(path, stamp))
 
 

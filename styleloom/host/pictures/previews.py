@@ -9,8 +9,8 @@ from io import BytesIO
 from typing import Any
 
 from aiohttp import web
-from torch import Tensor
 
+from ...pixels import as_image
 from ...style import board, picture_file, style_file
 from ...style.pictures import Picture, prepare, resize
 from ...style.references import normalised, originals
@@ -26,12 +26,10 @@ def add_routes(server: Any) -> None:
 
 def thumbnail(picture: Picture) -> str:
     """As a data URL. What its mask leaves out is dimmed."""
-    pixels: Tensor = (
-        picture.pixels if picture.mask is None else picture.pixels * (0.25 + 0.75 * picture.mask[..., None])
-    )
+    pixels = picture.pixels if picture.mask is None else picture.pixels * (0.25 + 0.75 * picture.mask[..., None])
     scale = min(1.0, SIDE / max(pixels.shape[:2]))
     height, width = (max(1, round(length * scale)) for length in pixels.shape[:2])
-    picture_file.as_image(resize(pixels, (height, width))).save(content := BytesIO(), "WEBP", quality=80)
+    as_image(resize(pixels, (height, width))).save(content := BytesIO(), "WEBP", quality=80)
     return "data:image/webp;base64," + base64.b64encode(content.getvalue()).decode()
 
 

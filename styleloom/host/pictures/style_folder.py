@@ -10,6 +10,7 @@ from pathlib import Path
 import folder_paths
 
 from ...style.style_file import DRAFT_PREFIX
+from ..cache import stamp_of
 
 FOLDER = "styleloom_styles"
 SUFFIX = ".safetensors"
@@ -44,12 +45,11 @@ def path_of(name: str) -> Path:
 
 
 def stamp(name: str) -> str | None:
-    """Changes whenever the file does. None if there is no such style."""
+    """None if there is no such style."""
     try:
-        file = path_of(name).stat()
+        return stamp_of(path_of(name))
     except (OSError, ValueError):
         return None
-    return f"{file.st_mtime_ns} {file.st_ctime_ns} {file.st_size}"
 
 
 def clear_drafts() -> None:
