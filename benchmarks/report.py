@@ -1,5 +1,7 @@
 """What a benchmark leaves: Markdown tables that name the machine, and sheets of pictures."""
 
+from devtools import session  # noqa: F401  isort: skip (it starts the host)
+
 from collections.abc import Mapping, Sequence
 
 import torch
