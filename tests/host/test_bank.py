@@ -120,6 +120,7 @@ def test_more_references_add_no_tokens_past_the_budget(toy):
 
 
 def test_the_bank_goes_when_the_host_drops_the_model(reference):
+    comfy.model_management.unload_all_models()  # earlier tests' models would otherwise go with this one
     gc.collect()
     before = CACHE.size
     studio = Studio(*run("CheckpointLoaderSimple", ckpt_name="toy.safetensors"))
