@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from .nodes import Styleloom
-from .styleloom.host import queueing
-from .styleloom.host.pictures import previews, style_folder
+from .styleloom.host import queueing, routes
+from .styleloom.host.pictures import style_folder
+from .styleloom.host.sets import carrier
 from .styleloom.host.web import serve_files
 
 WEB_DIRECTORY = "js"
@@ -13,9 +14,10 @@ WEB_DIRECTORY = "js"
 async def comfy_entrypoint() -> Styleloom:
     from server import PromptServer
 
+    carrier.keep_dynamic_loading()
     if server := getattr(PromptServer, "instance", None):
         serve_files(server, Path(__file__).parent)
-        previews.add_routes(server)
+        routes.add_routes(server)
         server.add_on_prompt_handler(queueing.queued)
         style_folder.clear_drafts()
     return Styleloom()

@@ -5,6 +5,7 @@ from . import studio  # isort: skip (it starts the host)
 import argparse
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -12,13 +13,14 @@ from PIL import Image, ImageOps
 
 from pack.styleloom.pixels import as_image, from_image
 from pack.styleloom.score import drawing, sheet
+from pack.styleloom.sets import items, table
 
 from .bootstrap import TOY, WORK
 from .graph import Graph, Wire
 from .server import serve
 from .templates import several_references
 
-TOY_PROMPTS = "a star\na house\na boat\na fish"
+TOY_PROMPTS = ("a star", "a house", "a boat", "a fish", "a heart", "a tree")
 
 
 def on_toy(graph: Graph, steps: int = 20) -> Graph:
@@ -45,7 +47,9 @@ def on_toy(graph: Graph, steps: int = 20) -> Graph:
     for node in graph.of_kind("StyleloomPromptSet"):
         node.inputs |= {"width": 256, "height": 256}
         if isinstance(lines := node.inputs["prompts"], str):
-            node.inputs["prompts"] = "\n".join(TOY_PROMPTS.splitlines()[: len(lines.splitlines())])
+            rows = zip(items.read(lines), TOY_PROMPTS, strict=False)
+            toys = [replace(row, text=words) for row, words in rows]
+            node.inputs["prompts"] = table.written(toys) if toys[0].name else "\n".join(row.text for row in toys)
     for node in (*graph.of_kind("KSampler"), *graph.of_kind("StyleloomCompare")):
         node.inputs |= {"steps": steps, "cfg": 3.0}
     return graph

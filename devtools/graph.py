@@ -17,6 +17,7 @@ PANEL_MARGIN = 30
 EXTRA_HEIGHT = {"LoadImage": 230, "LoadAudio": 110, "SaveImage": 380, "PreviewImage": 300, "KSampler": 26} | {
     name: int(height) + PANEL_MARGIN for name, height in PANELS
 }
+EXTRA_HEIGHT["StyleloomSaveSet"] += EXTRA_HEIGHT["SaveImage"]
 
 
 @dataclass(eq=False)

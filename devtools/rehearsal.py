@@ -20,15 +20,21 @@ from .demo import on_toy
 from .graph import Graph
 from .server import Server
 
+HINT_GAIN = 3.3
+
 
 def toy_controlnet() -> Any:
-    """A ControlNet with random weights that fits the toy UNet."""
+    """A ControlNet with random weights that fits the toy UNet, and whose output depends on its sketch."""
     config = studio.toy("unet").model.model.model_config.unet_config | {
         "hint_channels": 3,
         "operations": comfy.ops.manual_cast,
     }
     network = ControlNet(**{name: value for name, value in config.items() if name != "out_channels"})
     random_models.fill(network)
+    # Eight narrow layers would shrink a sketch to nothing, and every sketch would give the same picture.
+    for layer in network.input_hint_block:
+        if hasattr(layer, "weight"):
+            layer.weight.data *= HINT_GAIN
     return network
 
 

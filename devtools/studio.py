@@ -36,7 +36,7 @@ class Studio:
     def prompts(self, lines: Sequence[str], size: int = SIZE, **options: Any) -> dict[str, Any]:
         """The `positive` and `latent_image` of a KSampler."""
         options = {"prompts": "\n".join(lines), "width": size, "height": size} | options
-        positive, latent, _ = run("StyleloomPromptSet", clip=self.clip, **options)
+        positive, latent, *_ = run("StyleloomPromptSet", clip=self.clip, **options)
         return {"positive": positive, "latent_image": latent}
 
     def sample(self, model: Any, lines: Sequence[str] = ("a star",), size: int = SIZE, **options: Any) -> Tensor:

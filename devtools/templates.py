@@ -22,6 +22,13 @@ KONTEXT = "Comfy-Org/flux1-kontext-dev_ComfyUI/resolve/main/split_files/diffusio
 FLUX_ENCODERS = "comfyanonymous/flux_text_encoders/resolve/main/"
 FLUX_VAE = "Comfy-Org/Lumina_Image_2.0_Repackaged/resolve/main/split_files/vae/ae.safetensors"
 SUBJECTS = "a lighthouse on a cliff\na hot-air balloon\na castle\na scarecrow in a field"
+ICONS = """name, prompt
+home, a house
+search, a magnifying glass
+mail, an envelope
+settings, a gear
+photo, a camera
+cart, a shopping cart"""
 FLUX_SAMPLER = {"steps": 20, "cfg": 1.0, "scheduler": "simple"}
 
 Model = tuple[Wire, Wire, Wire]  # MODEL, CLIP and VAE
@@ -197,27 +204,31 @@ def save_style() -> Graph:
 
 def icon_set() -> Graph:
     graph, model = _start(
-        "## Icon set from a saved style\n\nRun the save-style template first. Then list your icons, one on each line."
-        "\n\nKeep the seed: a line always gives the same icon, so next month's additions match. Use `only` to make "
-        "just the new lines, and `reroll` for one you dislike."
+        "## Icon set from a saved style\n\nRun the save-style template first. Then list your icons under "
+        "`name` and `prompt`, or drop a CSV file on the Prompt Set. Each becomes a transparent PNG in "
+        "`output/styleloom/icons`."
+        "\n\nKeep the seed: a row always gives the same icon, so next month's additions match. To redo one, "
+        "press its \u21bb and run; put its name in `only` to spare the rest."
     )
     style = graph.add("Model", "StyleloomLoadStyle", name="icons.safetensors")
     styled = _apply(graph, model, style[0], settings=style[1])
-    icons = "a house\na magnifying glass\nan envelope\na gear\na camera\na shopping cart"
-    _sample(graph, model, styled, _prompts(graph, model, icons, style=style[2])[1])
+    prompts, inputs = _prompts(graph, model, ICONS, style=style[2])
+    pictures = _sample(graph, model, styled, inputs, save=False)
+    mask = graph.add("Save", "StyleloomCutOut", images=pictures)[0]
+    graph.add("Save", "StyleloomSaveSet", images=pictures, set=prompts[3], mask=mask, folder="styleloom/icons")
     return graph
 
 
 def storybook() -> Graph:
     graph, model = _start(
         "## Storybook through ControlNet\n\nThe reference may be portrait and the pages landscape. Each page has a "
-        "sketch and a line in the Prompt Set, in the same order.\n\nTo redo page 2 alone, set `only` and `reroll` to 2 "
-        "and connect that page's sketch straight to Canny.\n\nThe style is shared; a character's face is not."
+        "sketch and a line in the Prompt Set, in the same order.\n\nTo redo page 2 alone, press its \u21bb and set "
+        "`only` to 2. It keeps its sketch.\n\nThe style is shared; a character's face is not."
     )
     control = _loader(graph, "ControlNetLoader", "controlnet", control_net_name=CANNY)
     styled = _apply(graph, model, _references(graph, [1.0]))
     pages = "a fox leaves her den at dawn\na fox crosses a river"
-    inputs = _prompts(graph, model, pages, style="watercolour", width=1216, height=832)[1]
+    prompts, inputs = _prompts(graph, model, pages, style="watercolour", width=1216, height=832)
     first, second = (graph.add("Layout", "LoadImage", f"Sketch {page}", image="example.png")[0] for page in (1, 2))
     edges = graph.add("Layout", "Canny", image=graph.add("Layout", "ImageBatch", image1=first, image2=second)[0])
     guided = graph.add(
@@ -229,7 +240,8 @@ def storybook() -> Graph:
         image=edges[0],
         strength=0.7,
     )
-    _sample(graph, model, styled, inputs | {"positive": guided[0], "negative": guided[1]})
+    pictures = _sample(graph, model, styled, inputs | {"positive": guided[0], "negative": guided[1]}, save=False)
+    graph.add("Sample", "StyleloomSaveSet", images=pictures, set=prompts[3], folder="styleloom/storybook")
     return graph
 
 

@@ -5,6 +5,10 @@ const MAX_ANSWERS = 512;
 const answers = new Map();
 const drawn = new WeakMap();
 
+export async function ask(route, question) {
+  return (await api.fetchApi(`/styleloom/${route}`, { method: "POST", body: JSON.stringify(question) })).json();
+}
+
 // The server's latest answer, or undefined until the first comes. It is asked again once that is `maxAge` ms old.
 export function answerTo(route, question, maxAge = Infinity) {
   const body = JSON.stringify(question);
@@ -14,9 +18,7 @@ export function answerTo(route, question, maxAge = Infinity) {
   if (answers.size > MAX_ANSWERS) answers.delete(answers.keys().next().value);
   if (!known.waiting && (!known.time || Date.now() - known.time > (known.failed ? 3000 : maxAge))) {
     known.waiting = true;
-    api
-      .fetchApi(`/styleloom/${route}`, { method: "POST", body })
-      .then((reply) => reply.json())
+    ask(route, question)
       .then(
         (answer) => Object.assign(known, { answer, failed: false }),
         () => Object.assign(known, { failed: true }),

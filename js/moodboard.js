@@ -1,11 +1,9 @@
 // The Moodboard's thumbnails. All that the user sets there is kept in the node's `pictures` input.
-import { api } from "../../scripts/api.js";
-import { app } from "../../scripts/app.js";
 import { answerTo, draw, element, setText } from "./gallery.js";
+import { onNodeDrop, onPanelDrop, setInput, upload, warn } from "./editing.js";
 import { isWired, widgetOf } from "./places.js";
 import { percent, shareOf } from "./shares.js";
 
-const UPLOADS = "styleloom"; // a folder in the input folder
 const PICTURE_FILE = /\.(png|jpe?g|jfif|webp|tiff?|gif|bmp|avif)$/i;
 const MAX_WEIGHT = 1000;
 const REFRESH_MS = 3000;
@@ -23,9 +21,7 @@ function entriesOf(node) {
 }
 
 function store(node, entries) {
-  app.canvas.emitBeforeChange(); // for undo, and to save the workflow
-  widgetOf(node, "pictures").value = entries.length ? JSON.stringify(entries) : "";
-  app.canvas.emitAfterChange();
+  setInput(node, "pictures", entries.length ? JSON.stringify(entries) : "");
 }
 
 function change(node, { file, in_folder }, values) {
@@ -34,21 +30,16 @@ function change(node, { file, in_folder }, values) {
   store(node, entries.map((entry) => (entry.file === file ? { ...entry, ...values } : entry)));
 }
 
-async function upload(file) {
+async function uploadPicture(file) {
   if (!PICTURE_FILE.test(file.name)) throw new Error("not a picture that Styleloom can read");
-  const body = new FormData();
-  body.append("image", file);
-  body.append("subfolder", UPLOADS);
-  const reply = await api.fetchApi("/upload/image", { method: "POST", body });
-  if (!reply.ok) throw new Error(`the server answered ${reply.status} ${reply.statusText}`);
-  return `${UPLOADS}/${(await reply.json()).name}`;
+  return upload(file);
 }
 
 async function add(node, files) {
   const added = [];
   const skipped = [];
   for (const file of [...files]) {
-    await upload(file).then(
+    await uploadPicture(file).then(
       (name) => added.push(name),
       (error) => skipped.push(`${file.name}: ${error.message}`),
     );
@@ -56,9 +47,7 @@ async function add(node, files) {
   const entries = entriesOf(node).map((entry) => (added.includes(entry.file) ? { ...entry, in_folder: false } : entry));
   const fresh = [...new Set(added)].filter((file) => !entries.some((entry) => entry.file === file));
   store(node, [...entries, ...fresh.map((file) => ({ file }))]);
-  if (skipped.length) {
-    app.extensionManager.toast.add({ severity: "warn", summary: "Skipped", detail: skipped.join("\n"), life: 10_000 });
-  }
+  if (skipped.length) warn("Skipped", skipped.join("\n"));
 }
 
 function tile(node, about) {
@@ -108,13 +97,7 @@ export function showMoodboard(gallery, { node, id }, output) {
   const { tiles: all, isWhole, error } = boardOf(node, output);
   const tiles = all.filter((about) => !(about.in_folder && about.problem));
   draw(gallery, node, tiles.map(({ file, in_folder }) => [file, in_folder]), () => contents(node, tiles));
-  const panel = gallery.parentElement;
-  panel.ondragover = (event) => event.preventDefault();
-  panel.ondrop = (event) => {
-    event.preventDefault();
-    event.stopPropagation();
-    add(node, event.dataTransfer.files);
-  };
+  onPanelDrop(gallery, (files) => add(node, files));
   const [, grid, messages] = gallery.children;
   const weightOf = (about) => (about.on && !about.problem ? about.weight : 0);
   const total = tiles.reduce((sum, about) => sum + weightOf(about), 0);
@@ -133,6 +116,5 @@ export function showMoodboard(gallery, { node, id }, output) {
 export function acceptDrops(node) {
   const pictures = widgetOf(node, "pictures");
   pictures.hidden = pictures.options.hidden = true; // the thumbnails stand for it
-  node.onDragOver = (event) => event.dataTransfer?.types.includes("Files") ?? false;
-  node.onDragDrop = (event) => (add(node, event.dataTransfer.files), true);
+  onNodeDrop(node, (files) => add(node, files));
 }

@@ -3,6 +3,7 @@ import { app } from "../../scripts/app.js";
 import { element, setText } from "./gallery.js";
 import { acceptDrops, showMoodboard } from "./moodboard.js";
 import { placesIn, rootGraph } from "./places.js";
+import { acceptTables, showPromptSet } from "./prompt_set.js";
 import { followRuns, resultAt } from "./runs.js";
 import { showSavedStyle } from "./saved_style.js";
 import { describeShare, updateShares } from "./shares.js";
@@ -15,6 +16,8 @@ const PANELS = {
   StyleloomApply: 52,
   StyleloomRestyle: 52,
   StyleloomAlignBatch: 52,
+  StyleloomPromptSet: 150,
+  StyleloomSaveSet: 52,
   StyleloomLoadStyle: 260,
   StyleloomSaveStyle: 52,
   StyleloomCaption: 70,
@@ -27,7 +30,11 @@ const PANELS = {
   StyleloomCompare: 180,
 };
 const TABLES = ["StyleloomScore", "StyleloomCompare"];
-const GALLERIES = { StyleloomMoodboard: showMoodboard, StyleloomLoadStyle: showSavedStyle };
+const GALLERIES = {
+  StyleloomMoodboard: showMoodboard,
+  StyleloomLoadStyle: showSavedStyle,
+  StyleloomPromptSet: showPromptSet,
+};
 const EARLIER = "From an earlier run:";
 const REFRESH_MS = 200; // no event of the frontend covers every edit, undo and switch of tab
 const panels = new WeakMap();
@@ -49,7 +56,8 @@ function show(place) {
   const { node } = place;
   const { output, current } = resultAt(place);
   const text = [...(output.text ?? []), ...(output.left_out ?? [])].join("\n\n");
-  const shown = [describeShare(place.id), current ? "" : EARLIER, text].filter(Boolean).join("\n");
+  const isLive = node.comfyClass === "StyleloomPromptSet"; // its list follows the inputs
+  const shown = [describeShare(place.id), current || isLive ? "" : EARLIER, text].filter(Boolean).join("\n");
   // After an undo or a switch of tab, Nodes 2.0 still shows the element of the node that had this id.
   const mounted = document.querySelectorAll(`[data-node-id="${CSS.escape(node.id)}"] .styleloom-panel`);
   for (const panel of mounted.length ? mounted : [panels.get(node)]) {
@@ -58,7 +66,7 @@ function show(place) {
     setText(result, shown);
     result.classList.toggle("styleloom-earlier", !current);
     result.classList.toggle("styleloom-table", TABLES.includes(node.comfyClass));
-    if (node.comfyClass in GALLERIES) GALLERIES[node.comfyClass](gallery, place, output);
+    if (node.comfyClass in GALLERIES) GALLERIES[node.comfyClass](gallery, place, output, current);
     else gallery.replaceChildren();
   }
 }
@@ -81,5 +89,6 @@ app.registerExtension({
   nodeCreated(node) {
     if (node.comfyClass in PANELS) addPanel(node);
     if (node.comfyClass === "StyleloomMoodboard") acceptDrops(node);
+    if (node.comfyClass === "StyleloomPromptSet") acceptTables(node);
   },
 });

@@ -7,11 +7,13 @@ from .blend import StyleloomBlend
 from .caption import StyleloomCaption
 from .compare import StyleloomCompare
 from .compose import StyleloomComposePrompt
+from .cut_out import StyleloomCutOut
 from .moodboard import StyleloomMoodboard
 from .palette import StyleloomPalette
 from .prompt_set import StyleloomPromptSet
 from .reference import StyleloomReference
 from .restyle import StyleloomRestyle
+from .save_set import StyleloomSaveSet
 from .score import StyleloomScore
 from .settings import StyleloomAdjust, StyleloomSettings
 from .sound import StyleloomMusicTags, StyleloomTranscribe, StyleloomVoiceTone
@@ -33,6 +35,8 @@ class Styleloom(ComfyExtension):
             StyleloomAdjust,
             StyleloomSettings,
             StyleloomPromptSet,
+            StyleloomCutOut,
+            StyleloomSaveSet,
             StyleloomCaption,
             StyleloomTranscribe,
             StyleloomMusicTags,

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ..styleloom.host.compare import Bench, compare
 from ..styleloom.host.helpers import scoring
-from ..styleloom.host.sets.numbering import numbering_of
+from ..styleloom.host.sets.typed_set import numbering_of
 from ..styleloom.style.references import References
 from ..styleloom.style.settings import Settings
 from ..styleloom.style.variants import PRESET, VARIABLES, variants

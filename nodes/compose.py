@@ -10,7 +10,7 @@ from ..styleloom.context.summary import Summariser
 from ..styleloom.host import notes
 from ..styleloom.host.helpers import models
 from ..styleloom.host.sets import text
-from ..styleloom.prompts import lines_of
+from ..styleloom.sets import items, lines
 from . import sockets
 
 CONTEXT = {
@@ -110,7 +110,11 @@ class StyleloomComposePrompt(io.ComfyNode):
             said := [s.text.strip().rstrip(".") for s in context if s.text.strip() and s.emphasis]
         ):
             context = [Source("caption", models.load(Summariser, model)(". ".join(said) + "."))]
-        subjects = [Source("subject", line, subject.emphasis) for line in lines_of(subject.text, "subject") or [""]]
+        typed = [
+            lines.with_reroll(row.text, row.rolls) if row.rolls else row.text for row in lines.listed(subject.text)
+        ]
+        items.check_drawn("subject", len(typed))
+        subjects = [Source("subject", line, subject.emphasis) for line in typed or [""]]
         judge = partial(_scenery, speech_model) if speech_model.strip() else None
         composed = compose(subjects, [*context, style], token_budget, text.count_tokens, judge)
         notes.add(cls.hidden, prompt := "\n".join(composed.prompts))

@@ -1,11 +1,14 @@
+import uuid
 from typing import Any
 
 import comfy.model_management
 import torch
 from comfy_api.latest import io
 
-from ..styleloom.host.sets import item_noise, text
-from ..styleloom.prompts import NumberedLines, Numbering, parse
+from ..styleloom.host.cache import stamp_of
+from ..styleloom.host.pictures import input_folder
+from ..styleloom.host.sets import carrier, drawing, pairing, text, typed_set
+from ..styleloom.sets.items import check_drawn
 from . import sockets
 
 
@@ -16,14 +19,14 @@ class StyleloomPromptSet(io.ComfyNode):
             node_id="StyleloomPromptSet",
             display_name="Styleloom Prompt Set",
             category=sockets.CATEGORY,
-            description="One picture for each line: the positive conditioning and a latent batch to match.",
+            description="One picture for each line of a list or row of a table: its conditioning, noise and name.",
             inputs=[
                 io.Clip.Input("clip", tooltip="The model's text encoder."),
                 io.String.Input(
                     "prompts",
                     multiline=True,
                     default="a lighthouse\na hot-air balloon\na castle",
-                    tooltip="One prompt on each line. Blank lines are skipped.",
+                    tooltip="One prompt on each line, or a table with the headings name, prompt, negative and reroll.",
                 ),
                 io.String.Input("style", default="", tooltip="Words added to every prompt, such as 'linocut print'."),
                 io.Int.Input("width", default=1024, min=64, max=8192, step=16, tooltip="Of each picture, in pixels."),
@@ -32,34 +35,48 @@ class StyleloomPromptSet(io.ComfyNode):
                     "only",
                     default="",
                     optional=True,
-                    tooltip="Make just these prompts, such as '3' or '1-4, 9'. They come out as in the whole set.",
+                    tooltip="Make just these prompts, such as '3', '1-4, 9' or 'fox'. Each is as in the whole set.",
                 ),
                 io.String.Input(
                     "reroll",
                     default="",
                     optional=True,
-                    tooltip="Give these prompts other noise, such as '3'. '3x2' is the second re-roll of prompt 3.",
+                    tooltip="Other noise for these prompts: 'fox', '3', or '3x2' for a second re-roll. A number means "
+                    "whichever line stands there; the list's buttons write a re-roll that moves with its prompt.",
+                ),
+                io.String.Input(
+                    "file",
+                    default="",
+                    optional=True,
+                    tooltip="A CSV or text file in ComfyUI's input folder, to use in place of `prompts`.",
                 ),
             ],
             outputs=[
                 io.Conditioning.Output(),
                 io.Latent.Output(),
                 io.String.Output(display_name="prompts", tooltip="The finished prompts, one on each line."),
+                sockets.Set.Output(display_name="set", tooltip="Which item each picture is, for Save Set."),
             ],
         )
 
     @classmethod
-    def execute(
-        cls, clip: Any, prompts: str, style: str, width: int, height: int, only: str = "", reroll: str = ""
-    ) -> io.NodeOutput:
-        items = parse(prompts, style, only, reroll)
-        rows = text.stack([text.encode(clip, item.prompt) for item in items])
-        seeds = {item_noise.SEEDS: tuple(item.seed for item in items)}
-        scale = text.latent_scale(clip)
-        samples = torch.zeros(
-            len(items), 4, height // scale, width // scale, device=comfy.model_management.intermediate_device()
-        )
-        latent = {"samples": samples, "batch_index": [item.slot for item in items], "downscale_ratio_spacial": scale}
-        lines = NumberedLines("\n".join(item.prompt for item in items))
-        lines.numbering = Numbering.of(only, reroll, len(items))
-        return io.NodeOutput([[embedding, extras | seeds] for embedding, extras in rows], latent, lines)
+    def fingerprint_inputs(cls, file: Any = "", **_: Any) -> str:
+        """A linked name has no value here, and then the file is read in every job."""
+        try:
+            return file.strip() and stamp_of(input_folder.path_of("file", file))
+        except (AttributeError, OSError, ValueError):  # `execute` reports it
+            return uuid.uuid4().hex
+
+    @classmethod
+    def execute(cls, clip: Any, width: int, height: int, **texts: str) -> io.NodeOutput:
+        prompts, scale = typed_set.set_of(**texts), text.latent_scale(clip)
+        check_drawn("file" if texts.get("file", "").strip() else "prompts", len(prompts.items))
+        shape = (len(prompts.items), 4, height // scale, width // scale)
+        latent = {
+            "samples": torch.zeros(shape, device=comfy.model_management.intermediate_device()),
+            "batch_index": pairing.batch_indices(prompts),
+            "downscale_ratio_spacial": scale,
+        }
+        positive = carrier.conditioning(clip, prompts, drawing.draw_set)
+        listed = [item.record(None) for item in prompts.items]
+        return io.NodeOutput(positive, latent, prompts.finished_prompts(), prompts, ui={"items": listed})

@@ -5,7 +5,7 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from ..styleloom.host.helpers import scoring
-from ..styleloom.host.sets.numbering import numbering_of
+from ..styleloom.host.sets.typed_set import numbering_of
 from ..styleloom.score import heat, sheet, table
 from ..styleloom.style.references import References
 from . import sockets

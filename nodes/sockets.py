@@ -16,6 +16,7 @@ CATEGORY = "Styleloom"
 DINO_MODEL, TEXT_MODEL = "facebook/dino-vitb8", "openai/clip-vit-base-patch32"
 References = io.Custom("STYLELOOM_REFERENCES")
 Settings = io.Custom("STYLELOOM_SETTINGS")
+Set = io.Custom("STYLELOOM_SET")
 # The highest value of each, its step and its tooltip.
 DIALS = {
     "strength": (4.0, 0.05, "0 is exactly the unstyled picture and 1 the preset. Above 1, the style is exaggerated."),

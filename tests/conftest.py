@@ -17,6 +17,8 @@ settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=
 settings.load_profile("seeded")
 SLOWEST = {"test_regions", "test_restyle", "test_samplers"}  # run first, so that no process ends long after the other
 HELPER_USERS = {
+    "test_assets",
+    "test_batch",
     "test_compare",
     "test_compose",
     "test_context",

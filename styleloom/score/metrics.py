@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ..prompts import Numbering
+from ..sets.picks import Numbering
 from .copies import THRESHOLD
 from .presence import FOUND, MISSING_BELOW, arrival
 from .reading import Reading

@@ -53,7 +53,8 @@ class TestClassicCanvas:
         frontend.load(graph.workflow())
         outputs = frontend.run()
         frontend.screenshot(SHOTS / f"{name}.png")
-        assert all(outputs[str(node.number)]["images"] for node in graph.of_kind("SaveImage"))
+        savers = (*graph.of_kind("SaveImage"), *graph.of_kind("StyleloomSaveSet"))
+        assert all(outputs[str(node.number)]["images"] for node in savers)
         panels = frontend.panels()
         for output in outputs.values():
             assert all(any(text in panel for panel in panels) for text in output.get("text", []))

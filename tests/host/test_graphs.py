@@ -97,7 +97,7 @@ def test_controlnet_acts_on_each_item_and_never_on_the_reference(toy, style):
             positive=inputs["positive"],
             negative=toy.text(""),
             control_net=control,
-            image=hints[picks] * 30,
+            image=hints[picks],
         )
         return toy.sample(styled, steps=2, **inputs | {"positive": positive, "negative": negative})
 

@@ -1,5 +1,6 @@
 """`auto` against what its sources' own code drew on the same small random models. tests/data/README.md says how."""
 
+import zlib
 from dataclasses import replace
 from functools import cache
 
@@ -12,6 +13,7 @@ from devtools.session import run
 from devtools.small_families import AVAILABLE, build
 from devtools.studio import references, scenes
 from pack.styleloom.host.families.table import family_of
+from pack.styleloom.host.sets import text
 from pack.styleloom.style.recipes import Recipe
 
 HEIGHT, WIDTH = 64, 96
@@ -34,7 +36,13 @@ def reference_picture(family):
 
 
 def job(studio, model, lines=(PROMPT,), negative=NEGATIVE, **options):
-    inputs = studio.prompts(lines, width=WIDTH, height=HEIGHT) | {"negative": studio.text(negative)}
+    """With plain conditioning, and the noise that the sources were given."""
+    noises = {"batch_index": [zlib.crc32(line.encode()) % 128 for line in lines]}
+    inputs = {
+        "positive": text.stack([studio.text(line) for line in lines]),
+        "negative": studio.text(negative),
+        "latent_image": studio.prompts(lines, width=WIDTH, height=HEIGHT)["latent_image"] | noises,
+    }
     return studio.sample(model, **{"steps": 4, "cfg": 2.0} | inputs | options)
 
 

@@ -2,8 +2,6 @@
 
 import itertools
 import json
-import subprocess
-import sys
 import time
 
 import numpy as np
@@ -202,25 +200,21 @@ def test_score_numbers_pictures_by_their_lines_with_or_without_the_prompts_wire(
         assert [picture["number"] for picture in report["pictures"]] == [2, 4]
 
 
-def test_the_example_client(server, tmp_path):
-    (workflow := tmp_path / "graph.json").write_text(json.dumps(rehearse(TEMPLATES["several-references"](), 2).api()))
-    files = [tmp_path / "first é.png", tmp_path / "second.png"]
-    for file, picture in zip(files, PICTURES, strict=False):
-        as_image(picture).save(file)
-    options = ["--server", server.url, "--workflow", workflow, "--out", tmp_path / "out", "--weights", "70", "30"]
-    command = [
-        sys.executable,
-        ROOT / "client" / "queue_style.py",
-        *files,
-        *options,
-        "--prompt",
-        "a star",
-        "--prompt",
-        "a boat",
+def test_save_set_lists_the_scores_and_refuses_early_or_in_the_wrong_order(server):
+    graph = rehearse(TEMPLATES["several-references"](), 1)
+    (prompts,), (score,) = graph.of_kind("StyleloomPromptSet"), graph.of_kind("StyleloomScore")
+    prompts.inputs |= {"width": 64, "height": 64, "only": "2, 4"}
+    graph.of_kind("KSampler")[0].inputs["seed"] = graph.add("Sample", "PrimitiveInt", value=77)[0]
+    saving = graph.add("Save", "StyleloomSaveSet", images=score.inputs["images"], set=prompts[3], scores=score[1])
+    outputs = server.run(graph.api())
+    listed = json.loads((server.base / "output" / "styleloom" / "set" / "manifest.json").read_bytes())
+    assert [(one["item"], one["seed"], one["scores"]["wms"]) for one in listed] == [
+        (one["number"], 77, one["wms"]) for one in outputs[str(score.number)]["scores"][0]["pictures"]
     ]
-    assert "step 2 of 2" in subprocess.run(command, check=True, capture_output=True, text=True, timeout=300).stdout
-    assert [json.loads(file.read_text())["prompt"] for file in sorted((tmp_path / "out").glob("*.json"))] == [
-        "a star",
-        "a boat",
-    ]
-    assert len(list((tmp_path / "out").glob("*.png"))) == 2
+    assert listed[0]["style"] == "Apply auto 1.0; Reference picture-2.png 0.3; Reference picture-1.png 0.7"
+    saving.inputs["images"] = score[3]
+    with pytest.raises(JobError, match="not in the set's order"):
+        server.run(graph.api())
+    saving.inputs["folder"] = "../up"
+    with pytest.raises(JobError, match="short plain name"):
+        server.queue(graph.api())

@@ -3,7 +3,6 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pack.styleloom.prompts import Numbering, parse
 from pack.styleloom.score import placing
 from pack.styleloom.score.presence import FOUND, MISSING_BELOW, Embedding, Patches, Scale, arrival, following, presence
 
@@ -45,10 +44,3 @@ def test_a_placing_is_recovered_from_the_points_that_count(generator):
     there, weights = here * wanted[0] + wanted[1], torch.rand(20, generator=generator)
     there[:5], weights[:5] = 9, 0
     torch.testing.assert_close(placing.fitted(here, there, weights), wanted, atol=1e-4, rtol=0)
-
-
-@given(st.dictionaries(st.integers(1, 9), st.integers(1, 3)), st.sets(st.integers(1, 9), min_size=1))
-def test_the_suggested_reroll_changes_those_lines_and_no_others(rolls, bad):
-    lines, earlier = "\n".join("abcdefghi"), " ".join(f"{number}x{times}" for number, times in rolls.items())
-    before, after = (parse(lines, reroll=one) for one in (earlier, Numbering.of("", earlier, 9).rerolling(bad)))
-    assert {number for number in range(1, 10) if before[number - 1] != after[number - 1]} == bad

@@ -15,7 +15,6 @@ class Adapter(Protocol):
     numbers_per_token: int  # keys and values, over all those layers
     numbers_per_pixel: float
     rows_per_recording: int  # how many fit in a pass beside the model
-    prompts_stack: bool  # whether prompts that were repeated to one length mean the same
 
     def check(self, options: dict[str, Any]) -> None:
         """Refuses transformer options under which the layers cannot be reached."""

@@ -46,7 +46,6 @@ class TransformerGeometry:
 
 
 class Transformer:
-    prompts_stack = False
     rows_per_recording = 1
 
     def __init__(self, geometry: TransformerGeometry, network: Any, layers: str, latent_scale: int) -> None:

@@ -24,7 +24,6 @@ class UNetGeometry:
 
 
 class UNet:
-    prompts_stack = True
     rows_per_recording = 4
 
     def __init__(self, network: Any, layers: str, latent_scale: int) -> None:

@@ -7,11 +7,12 @@ import torch
 from torch import Tensor
 
 from ...align.regions import covers
-from ...prompts import Numbering, tidy_lines
 from ...score.embed import Clip, Dino
 from ...score.metrics import Labels, Report, Wanted, report
 from ...score.presence import Profile
 from ...score.reading import Reading, Source, read
+from ...sets.items import read as read_rows
+from ...sets.picks import NumberedLines, Numbering
 from ...style.pictures import Picture, cells_kept
 from ...style.references import COLOURS, EVERYTHING, References, normalised, originals
 from ...style.takes import as_shown
@@ -40,7 +41,7 @@ def pixels_of(references: References) -> list[Tensor]:
 
 def prompts_for(count: int, text: str) -> list[str]:
     """A prompt for each of so many pictures, or none. One line serves all."""
-    lines = tidy_lines(text)
+    lines = text.split("\n") if isinstance(text, NumberedLines) else [row.text for row in read_rows(text)]
     if len(lines) not in (0, 1, count):
         raise ValueError(f"`prompts` has {len(lines)} lines for {count} pictures. Give one, or one for each.")
     return lines * count if len(lines) == 1 else lines

@@ -1,27 +1,19 @@
 """What the canvas shows of moodboards and saved styles before any job has run."""
 
-import asyncio
 import base64
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict
-from functools import lru_cache, partial
+from functools import lru_cache
 from io import BytesIO
 from typing import Any
 
-from aiohttp import web
-
 from ...pixels import as_image
-from ...style import board, picture_file, style_file
+from ...style import board, style_file
 from ...style.pictures import Picture, prepare, resize
 from ...style.references import normalised, originals
 from . import input_folder, moodboard, painted, style_folder
 
 SIDE = 160
-
-
-def add_routes(server: Any) -> None:
-    for name, answer in {"moodboard": _moodboard, "thumbnail": _file, "style": _style}.items():
-        server.routes.post(f"/styleloom/{name}")(_handler(answer))
 
 
 def thumbnail(picture: Picture) -> str:
@@ -31,17 +23,6 @@ def thumbnail(picture: Picture) -> str:
     height, width = (max(1, round(length * scale)) for length in pixels.shape[:2])
     as_image(resize(pixels, (height, width))).save(content := BytesIO(), "WEBP", quality=80)
     return "data:image/webp;base64," + base64.b64encode(content.getvalue()).decode()
-
-
-def _handler(answer: Callable[[Mapping[str, str]], Any]) -> Callable[[web.Request], Awaitable[web.Response]]:
-    async def handle(request: web.Request) -> web.Response:
-        try:
-            asked = {name: str(value) for name, value in dict(await request.json()).items()}
-            return web.json_response(await asyncio.get_running_loop().run_in_executor(None, partial(answer, asked)))
-        except (*picture_file.UNREADABLE, LookupError, TypeError, style_file.NewerStyleError) as error:
-            return web.json_response({"error": str(error)})
-
-    return handle
 
 
 def _moodboard(asked: Mapping[str, str]) -> Any:
@@ -69,3 +50,6 @@ def _style_as_shown(name: str, stamp: str) -> Any:
     ]
     settings = list(filter(None, (style.settings.preset, *style.settings.describe_changes())))
     return {"stamp": stamp, "pictures": pictures, "note": style.note, "words": style.words, "settings": settings}
+
+
+ROUTES = {"moodboard": _moodboard, "thumbnail": _file, "style": _style}

@@ -1,6 +1,5 @@
 """Where saved styles live: models/styleloom_styles, and whatever extra_model_paths.yaml adds under that key."""
 
-import re
 import shutil
 import time
 import unicodedata
@@ -9,15 +8,15 @@ from pathlib import Path
 
 import folder_paths
 
+from ...sets.names import parts_of
 from ...style.style_file import DRAFT_PREFIX
 from ..cache import stamp_of
+from . import input_folder
 
 FOLDER = "styleloom_styles"
 SUFFIX = ".safetensors"
-MAX_NAME_BYTES, MAX_DEPTH = 200, 8
+UPLOADED = f"{SUFFIX} [input]"  # ends the name of a style that a program has uploaded with its job
 ABANDONED_SECONDS = 60  # a younger draft may be one that another server is writing
-# What some system forbids in a file name, so that a style saved here can be copied anywhere.
-_FORBIDDEN = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^\.|^(con|prn|aux|nul|com\d|lpt\d)(\.|$)', re.I)
 
 folder_paths.add_model_folder_path(FOLDER, str(Path(folder_paths.models_dir) / FOLDER))
 
@@ -30,14 +29,9 @@ def names() -> list[str]:
 
 def path_of(name: str) -> Path:
     """The file of that name, or the place for a new one."""
-    typed = unicodedata.normalize("NFC", name).strip().removesuffix(SUFFIX)
-    *folders, stem = re.split(r"\s*[/\\]\s*", typed)
-    is_portable = all(
-        0 < len(part.encode()) <= MAX_NAME_BYTES and not _FORBIDDEN.search(part) for part in (*folders, stem)
-    )
-    if not is_portable or len(folders) > MAX_DEPTH:
-        raise ValueError(f'`name` is {name!r}. Use a short plain name, or folder/name, with none of <>:"|?*')
-    relative = "/".join((*folders, stem)) + SUFFIX
+    if name.endswith(UPLOADED):
+        return input_folder.path_of("name", name)
+    relative = "/".join(parts_of("name", name.strip().removesuffix(SUFFIX))) + SUFFIX
     candidates = [
         folder / spelling for folder in _folders() for spelling in (relative, unicodedata.normalize("NFD", relative))
     ]

@@ -1,7 +1,8 @@
 """The origin behind the Align Batch node: the first picture of the batch, recorded as it is made."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 from torch import Tensor
@@ -12,7 +13,8 @@ from ...align.mix import Group, Mix
 from ...align.recording import Recorder, Recording
 from ...align.styling import Styling
 from ...style.settings import Effect
-from ..sets.passes import MAX_ITEMS, Call, Pass
+from ..sets.drawing import LED
+from ..sets.passes import MAX_ITEMS, Call
 from . import job
 from .run import BYTES_PER_NUMBER, Bank, Schedule, Setup, Step, Taps
 
@@ -22,7 +24,10 @@ CHUNKS = 2  # a positive and a negative
 
 def align(model: Any, effect: Effect) -> Any:
     """A clone of `model` in whose batches every picture takes the style of the first."""
-    return job.attach(model, job.StyleWrapper(effect, FromBatch))
+    aligned = job.attach(model, job.StyleWrapper(effect, FromBatch))
+    if aligned is not model:
+        aligned.model_options[LED] = True
+    return aligned
 
 
 class FromBatch:
@@ -45,23 +50,36 @@ class FirstPicture(Bank):
     def __init__(self, setup: Setup, schedule: Schedule, alone: bool) -> None:
         self.recipe, self.strength, self.schedule, self.alone = setup.recipe, setup.strength, schedule, alone
         self._unstyled = replace(self.recipe, hides_padding=False)
-        self._recordings: dict[Hashable, Recording] = {}
+        self._recordings: dict[Hashable, tuple[Recording, int]] = {}  # and the row there, for each chunk's entry
 
     def at(self, step: Step) -> Taps:
-        def tap(call: Call, part: Pass) -> Tap | None:
+        def tap(call: Call, items: list[int]) -> Tap | None:
             if self.alone:  # the first picture is always as it would be unstyled
                 return None
-            slot = tuple(call.chunks)
-            if part.items.start == 0:
-                recording = self._recordings.setdefault(slot, Recording())
-                return Recorder(self._unstyled, quota=self.recipe.token_budget, into=recording)
-            if slot not in self._recordings:
-                raise ValueError("Align Batch cannot run these `prompts` in order. Give them about the same length.")
-            mix, rows = Mix(FIRST, {0: self._recordings[slot]}, self.recipe), tuple(range(len(slot)))
+            slots = list(zip(call.chunks, call.entries, strict=True))
+            if items == [0]:
+                recorder = Recorder(self._unstyled, quota=self.recipe.token_budget, into=self._last_of(slots))
+                self._recordings |= {slot: (recorder.recording, row) for row, slot in enumerate(slots)}
+                return recorder
+            recording, rows = self._joined(slots)
+            mix = Mix(FIRST, {0: recording}, self.recipe)
             progress = self.schedule.progress(step.sigma)
             return Styling([mix], rows, self.recipe, progress, self.strength, self.schedule.refining)
 
         return tap
+
+    def _last_of(self, slots: Sequence[Hashable]) -> Recording | None:
+        """The recording that an earlier step made of just these chunks."""
+        recording, _ = self._recordings.get(slots[0], (None, 0))
+        holds = [slot for slot, (other, _) in self._recordings.items() if other is recording]
+        return recording if holds == list(slots) else None
+
+    def _joined(self, slots: Sequence[Hashable]) -> tuple[Recording, tuple[int, ...]]:
+        """The host joins a positive and a negative of like length, so it may have split the first picture's."""
+        found = [self._recordings[slot] for slot in slots]
+        if all(recording is found[0][0] for recording, _ in found):
+            return found[0][0], tuple(row for _, row in found)
+        return reduce(Recording.followed_by, (one.rows(row, 1) for one, row in found)), tuple(range(len(slots)))
 
     def colour_shift(self, denoised: Tensor, drawn: Tensor, undecided: bool) -> Tensor:
         shift = colour.offsets(denoised, colour.Palettes.of([denoised[:1]], [None]), drawn, undecided)

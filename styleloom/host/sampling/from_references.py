@@ -10,11 +10,13 @@ from torch import Tensor
 from ...align.regions import covers
 from ...style.pictures import working_size
 from ...style.references import References, active
+from ...style.regions import Region
 from ...style.settings import Effect
 from ...style.takes import combined
 from ..cache import CACHE
 from ..pictures import latents
 from ..sets import text
+from ..sets.drawing import Batch
 from ..sets.passes import MAX_ITEMS
 from . import job
 from .reference_bank import ReferenceBank
@@ -56,6 +58,17 @@ class Style:
         return FromReferences(self, setup, latent)
 
 
+def _paired(references: References, batch: Batch | None) -> References:
+    """A region with a mask for each prompt of a set keeps those of the items that are drawn."""
+
+    def own(region: Region | None) -> Region | None:
+        if batch is None or region is None or len(region.masks) == 1:
+            return region
+        return replace(region, masks=region.masks[batch.picks("`region`", len(region.masks))])
+
+    return tuple(replace(reference, region=own(reference.region)) for reference in references)
+
+
 class FromReferences:
     first_alone = False
     most_items = MAX_ITEMS
@@ -66,7 +79,7 @@ class FromReferences:
             setup = replace(setup, recipe=replace(setup.recipe, adain="q"))
         self.setup, self.references, self.prompts = setup, style.references, style.prompts
         self.rows = len(style.prompts[0])
-        self.covers = covers(style.references, len(latent), tuple(latent.shape[-2:]))
+        self.covers = covers(_paired(style.references, setup.batch), len(latent), tuple(latent.shape[-2:]))
         # Marks should have the size they have in the job's own pictures, up to what the model was trained on.
         side = math.sqrt(setup.pixels(latent.shape))
         self.side = min(

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -15,8 +15,9 @@ from comfy.patcher_extension import WrappersMP
 from torch import Tensor
 
 from ...style.settings import Effect
-from ..sets.item_noise import with_item_noise
-from ..sets.passes import Call, Pass, items_per_pass, run_in_passes
+from ..sets.drawing import BATCH
+from ..sets.passes import ROWS, Call, entry_of, items_per_pass, run_in_passes
+from ..sets.wrappers import with_wrapper
 from .calibration import Calibration
 from .run import KEY, Bank, Origin, Schedule, Setup, Step, Taps
 from .witness import Witness
@@ -33,7 +34,8 @@ class StyleWrapper:
 
     def __call__(self, executor: Any, noise: Tensor, latent: Tensor, sampler: Any, *rest: Any, **named: Any) -> Tensor:
         guider = executor.class_obj
-        setup = Setup.of(guider.model_patcher, self.effect)  # a LoRA may have been added since Apply
+        # Not Apply's own setup: a LoRA may have been added since.
+        setup = Setup.of(guider.model_patcher, self.effect, guider.model_options.get(BATCH))
         setup.adapter.check(guider.model_options["transformer_options"])
         if noise.shape[2:-2].numel() > 1:
             raise ValueError(
@@ -41,10 +43,10 @@ class StyleWrapper:
                 "Use an empty latent with one."
             )
         job = Job(setup, self.origin(setup, latent), noise.shape)
-        options = _with_wrapper(guider.model_options, WrappersMP.PREPARE_SAMPLING, job.reserve_memory)
-        guider.model_options = _with_wrapper(options, WrappersMP.SAMPLER_SAMPLE, job.sample)  # the run's own copy
+        options = with_wrapper(guider.model_options, WrappersMP.PREPARE_SAMPLING, KEY, job.reserve_memory)
+        guider.model_options = with_wrapper(options, WrappersMP.SAMPLER_SAMPLE, KEY, job.sample)  # the run's own copy
         with _uncompiled(setup.patcher):
-            return executor(noise, latent, with_item_noise(sampler, guider.conds, len(noise)), *rest, **named)
+            return executor(noise, latent, sampler, *rest, **named)
 
 
 def attach(model: Any, style: StyleWrapper) -> Any:
@@ -99,11 +101,11 @@ class Job:
             logging.warning("Styleloom: none of this sampler's steps lies between `start` and `end`.")
         else:
             calibration = Calibration(self.setup, schedule, bank.colour_shift, mask, self.origin.first_alone)
-            guider.model_options = _with_wrapper(guider.model_options, WrappersMP.PREDICT_NOISE, calibration)
+            guider.model_options = with_wrapper(guider.model_options, WrappersMP.PREDICT_NOISE, KEY, calibration)
             max_denoise = comfy.samplers.Sampler().max_denoise(guider, sigmas)
             noise = self._starting_noise(bank, noise, latent, sigmas[0], max_denoise)
         evaluate = partial(self.evaluate, guider, schedule, bank, Witness())
-        options = _with_wrapper(extra_args["model_options"], WrappersMP.CALC_COND_BATCH, evaluate)
+        options = with_wrapper(extra_args["model_options"], WrappersMP.CALC_COND_BATCH, KEY, evaluate)
         return executor(guider, sigmas, extra_args | {"model_options": options}, callback, noise, latent, mask, *rest)
 
     def _starting_noise(self, bank: Bank, noise: Tensor, latent: Tensor, sigma: Tensor, max_denoise: bool) -> Tensor:
@@ -129,42 +131,34 @@ class Job:
     ) -> list[Tensor]:
         sigma = float(sigmas[0])
         taps = bank.at(_step(sigma, conds, guider)) if bank and schedule.acts(sigma) else None
-        apply_model = partial(self.apply_model, len(x), taps, witness)
-        return executor(model, conds, x, sigmas, _with_wrapper(options, WrappersMP.APPLY_MODEL, apply_model))
+        apply_model = partial(self.apply_model, options["transformer_options"].get(ROWS, range(len(x))), taps, witness)
+        return executor(model, conds, x, sigmas, with_wrapper(options, WrappersMP.APPLY_MODEL, KEY, apply_model))
 
     def apply_model(
-        self, items: int, taps: Taps | None, witness: Witness, executor: Any, *arguments: Any, **extras: Any
+        self, rows: Sequence[int], taps: Taps | None, witness: Witness, executor: Any, *arguments: Any, **extras: Any
     ) -> Tensor:
         adapter = self.setup.adapter
 
-        def send(call: Call, part: Pass) -> Tensor:
-            with witness.watching(taps(call, part) if taps else None) as tap:
+        def send(call: Call, items: list[int]) -> Tensor:
+            with witness.watching(taps(call, items) if taps else None) as tap:
                 if tap is None:
                     return call.send(executor, call.options)
                 with adapter.tapped(executor.class_obj.diffusion_model, tap, call) as options:
                     return call.send(executor, options)
 
         call = Call.of(arguments, extras)
-        return run_in_passes(call, items, self.limit, self.origin.first_alone, adapter.prompts_stack, send)
+        return run_in_passes(call, rows, self.limit, self.origin.first_alone, send)
 
 
 def _step(sigma: float, conds: list[Any], guider: Any) -> Step:
     # A place in `conds` says nothing: DualCFG puts its negative first, and PAG sends the positive alone.
     negatives = [cond for name, cond in guider.conds.items() if "negative" in name]
-    areas = {entry["uuid"]: entry["area"] for cond in conds for entry in cond or () if entry.get("area")}
+    areas = {entry_of(entry["uuid"]): entry["area"] for cond in conds for entry in cond or () if entry.get("area")}
     return Step(
         sigma,
         [any(cond is negative for negative in negatives) for cond in conds],
         {uuid: (area[-2], area[-1]) for uuid, area in areas.items()},
     )
-
-
-def _with_wrapper(model_options: dict[str, Any], kind: str, wrapper: Callable[..., Any]) -> dict[str, Any]:
-    """A copy of the options in which `wrapper` is our one of its kind, inside all others."""
-    options = model_options.get("transformer_options", {})
-    wrappers = options.get("wrappers", {})
-    ours = {kind: wrappers.get(kind, {}) | {KEY: [wrapper]}}
-    return model_options | {"transformer_options": options | {"wrappers": wrappers | ours}}
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from ...align.mix import Mix, grouped
 from ...align.recording import Recording
 from ...align.styling import Styling
 from ...style.references import COLOURS, MARKS, References
-from ..sets.passes import Call, Pass
+from ..sets.passes import Call
 from .reference_pass import ReferencePass
 from .run import Bank, Schedule, Setup, Step, Taps
 
@@ -51,13 +51,13 @@ class ReferenceBank(Bank):
         recipe, strength = self.setup.recipe, self.setup.strength
         apart = any(len(one.prompts) > 1 for one in self.passes.values())
 
-        def tap(call: Call, part: Pass) -> Tap | None:
+        def tap(call: Call, items: list[int]) -> Tap | None:
             if not mixes:
                 return None
             rows = tuple(int(not step.negatives[chunk]) for chunk in call.chunks) if apart else (0,)
-            covers = self._covers_of(step, call, part)
-            items = None if self.item_strengths is None else self.item_strengths[part.items].repeat(len(call.chunks))
-            return Styling(mixes, rows, recipe, progress, strength, self.schedule.refining, covers, items)
+            covers = self._covers_of(step, call, items)
+            own = None if self.item_strengths is None else self.item_strengths[items].repeat(len(call.chunks))
+            return Styling(mixes, rows, recipe, progress, strength, self.schedule.refining, covers, own)
 
         return tap
 
@@ -88,13 +88,13 @@ class ReferenceBank(Bank):
         lacking = (1 - contrast / FULL_CONTRAST).clamp_min(0)
         return 1 - self.schedule.refining * lacking if lacking.any() else None
 
-    def _covers_of(self, step: Step, call: Call, part: Pass) -> Tensor | None:
+    def _covers_of(self, step: Step, call: Call, items: list[int]) -> Tensor | None:
         """The groups' covers for each row of one pass, which may show only an area of the picture."""
         if (covers := self.group_covers) is None:
             return None
-        (height, width), items = call.x.shape[-2:], len(call.x) // len(call.chunks)
+        height, width = call.x.shape[-2:]
         if len(covers) > 1:
-            covers = covers[part.items]
+            covers = covers[items]
         areas = []
         for entry in call.entries:
             if entry not in step.corners and covers.shape[-2:] != (height, width):
@@ -103,7 +103,7 @@ class ReferenceBank(Bank):
                     "be placed. Remove that node, or disconnect `region`."
                 )
             top, left = step.corners.get(entry, (0, 0))
-            areas.append(covers[..., top : top + height, left : left + width].expand(items, -1, -1, -1))
+            areas.append(covers[..., top : top + height, left : left + width].expand(len(items), -1, -1, -1))
         return torch.cat(areas)
 
     def _mixes(self, sigma: float) -> list[Mix]:

@@ -180,7 +180,7 @@ class ReferencePass:
         """The prompts as the host wants them, and how many each batch holds. Only like ones share a batch."""
         device, batches = self.setup.patcher.load_device, []
         latent = self.latent.to(device)
-        for _, equal in itertools.groupby(self.prompts, lambda prompt: text.kind(prompt[0])):
+        for _, equal in itertools.groupby(self.prompts, text.kind):
             # Of a scheduled CLIP only the first entry is used, at every sigma and without its hooks.
             rows = [prompt[:1] for prompt in equal]
             ((embedding, extras),) = text.stack(rows)

@@ -16,7 +16,7 @@ from ...style.settings import Restyle
 from ...style.takes import in_colours_of
 from ..pictures.latents import Encoded
 from ..sets import text
-from ..sets.passes import Call, Pass
+from ..sets.passes import Call
 from .from_references import FromReferences, Style
 from .job import StyleWrapper
 from .reference_bank import ReferenceBank
@@ -90,10 +90,10 @@ class RestyleBank(Bank):
     def at(self, step: Step) -> Taps:
         styled = [style.at(step) for style in self.styles]
 
-        def tap(call: Call, part: Pass) -> Tap:
-            item, recorder = part.items.start, QueryRecorder()
+        def tap(call: Call, items: list[int]) -> Tap:
+            (item,), recorder = items, QueryRecorder()
             self.pictures[item].run(recorder, step.sigma)
-            style = styled[item % len(styled)](call, part) or Tap()
+            style = styled[item % len(styled)](call, items) or Tap()
             return KeepingShapes(style, recorder.queries, self.query_shares[item, None])
 
         return tap

@@ -12,7 +12,8 @@ from ...style.recipes import Recipe
 from ...style.settings import Effect
 from ..families.adapter import Adapter
 from ..families.table import Family, family_of
-from ..sets.passes import Call, Pass
+from ..sets.drawing import Batch
+from ..sets.passes import Call
 
 KEY = "styleloom"  # of our wrappers among the host's
 BYTES_PER_NUMBER = 2  # models sample in half precision
@@ -29,12 +30,13 @@ class Setup:
     recipe: Recipe
     adapter: Adapter
     effect: Effect
+    batch: Batch | None = None  # which items of a Prompt Set the sampler draws
 
     @staticmethod
-    def of(patcher: Any, effect: Effect) -> "Setup":
+    def of(patcher: Any, effect: Effect, batch: Batch | None = None) -> "Setup":
         family = family_of(patcher)
         recipe = effect.settings.recipe(family.restyle_presets() if effect.restyle else family.presets)
-        return Setup(patcher, family, recipe, family.adapter(patcher, recipe), effect)
+        return Setup(patcher, family, recipe, family.adapter(patcher, recipe), effect, batch)
 
     @property
     def sampling(self) -> Any:
@@ -111,11 +113,11 @@ class Step:
 
     sigma: float
     negatives: Sequence[bool]
-    corners: Mapping[Hashable, tuple[int, int]]  # by the uuid of an entry that has an area
+    corners: Mapping[Hashable, tuple[int, int]]  # by the entries that have an area
 
 
-Taps = Callable[[Call, Pass], Tap | None]
-"""The tap for each pass of one step; None leaves that pass alone."""
+Taps = Callable[[Call, list[int]], Tap | None]
+"""The tap for each pass of one step, given its rows of the sampler's batch. None leaves that pass alone."""
 
 
 class Bank(Protocol):

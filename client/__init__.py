@@ -1,0 +1,1 @@
+"""The batch command: a set of prompts, drawn in chunks by any number of ComfyUI servers."""

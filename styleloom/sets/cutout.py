@@ -1,0 +1,42 @@
+"""Telling a subject from the plain backdrop around it, with no model."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+Array = NDArray[np.floating]
+
+LEVELS = 16  # of each channel, among which the border's colours are counted
+USUAL_SHARE = 0.02  # a colour on less of the border is the subject's, where that touches the edge
+SPECK = 1e-4  # of the picture: a smaller island is grain in the backdrop
+EDGE = 2  # pixels over which a subject's colour blends into the backdrop's
+
+
+def subject_mask(picture: Array, tolerance: float, holes: bool) -> Array:
+    """[height, width], 1 on the subject. The backdrop has the border's usual colours, within `tolerance`.
+
+    Enclosed parts in those colours, such as the inside of a ring, are backdrop too only with `holes`.
+    """
+    reach = max(tolerance, 1 / 255)
+    distance = _distance(picture, _border_colours(picture))
+    backdrop = distance <= reach
+    subject = ~backdrop if holes else ndimage.binary_fill_holes(~backdrop)
+    islands, _ = ndimage.label(subject, np.ones((3, 3)))
+    subject &= (np.bincount(islands.ravel()) >= SPECK * subject.size)[islands]
+    # An edge pixel is as opaque as it has come from the backdrop's colour towards that of the subject beside it.
+    inner = ndimage.binary_erosion(subject, iterations=EDGE, border_value=1)
+    nearby = ndimage.maximum_filter(distance, 2 * EDGE + 1).clip(reach)
+    return np.where(inner, 1.0, subject * (distance / nearby)).astype(np.float32)
+
+
+def _border_colours(picture: Array) -> Array:
+    border = np.concatenate((picture[0], picture[-1], picture[:, 0], picture[:, -1]))
+    _, bins, counts = np.unique((border * (LEVELS - 1)).round(), axis=0, return_inverse=True, return_counts=True)
+    usual = np.flatnonzero(counts >= min(USUAL_SHARE * len(border), counts.max()))
+    return np.stack([border[bins.ravel() == one].mean(0) for one in usual])
+
+
+def _distance(picture: Array, colours: Array) -> Array:
+    """In the channel that differs most, to the nearest of `colours`."""
+    return KDTree(colours).query(picture, p=np.inf)[0]
