@@ -50,7 +50,8 @@ class Counter(TorchDispatchMode):
             if packet in flop_registry:
                 self.flops += flop_registry[packet](*args, **kwargs, out_val=result)
         if not operator.is_view or packet is aten.to:
-            self._count(packet, inputs, [x for x in tree_leaves(result) if isinstance(x, Tensor)])
+            read = [x for x in inputs if x is not kwargs.get("out")]
+            self._count(packet, read, [x for x in tree_leaves(result) if isinstance(x, Tensor)])
         return result
 
     def _count(self, packet: Any, inputs: list[Tensor], outputs: list[Tensor]) -> None:

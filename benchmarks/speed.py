@@ -4,125 +4,129 @@ FLOPs, kernels and bytes are counted on any machine. Time and real peak memory n
 Recording and inversion are included; the VAE and the text encoder are not.
 """
 
-from devtools import random_models  # isort: skip (it starts the host)
 
 import argparse
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import comfy.model_management
 import torch
 
-from devtools.studio import Studio, references
+from devtools.session import run
+from devtools.small_families import full_size
+from devtools.studio import Studio
 from pack.styleloom.host.cache import CACHE
 
+from . import peers
 from .counting import Counter
 from .report import Table
 
 SIZE = 1024
 GIB = 2**30
+# The host's class, the steps and the CFG.
+FAMILIES = {
+    "sdxl": ("SDXL", 20, 7.0),
+    "klein": ("Flux2", 8, 1.0),
+    "z-image": ("ZImage", 8, 1.0),
+    "flux": ("Flux", 20, 1.0),
+}
+Job = Callable[[], Any]
 
 
 @dataclass(frozen=True)
 class Case:
+    preset: str
     pictures: int
-    references: int = 0
-    preset: str = "balanced"
-    reused: bool = False
+    references: int = 1
+    regions: bool = False
 
 
-CASES = {
-    "sdxl": [
-        *(Case(pictures, 1, "auto", reused) for pictures in (1, 4) for reused in (False, True)),
-        Case(4, 3, "auto"),
-        *(Case(1, 1), Case(1, 1, reused=True), Case(4, 1), Case(4, 1, reused=True)),
-        *(Case(4, 3), Case(4, 3, reused=True), Case(4, 8, reused=True)),
-        *(Case(1, 1, "strong"), Case(1, 1, "paper"), Case(1, 1, "paper", reused=True)),
-    ],
-    "flux": [
-        *(Case(pictures, 1, "auto", reused) for pictures in (1, 4) for reused in (False, True)),
-        Case(1, 1),
-        Case(1, 1, reused=True),
-        Case(1, 3, reused=True),
-        Case(1, 8, reused=True),
-        Case(4, 1),
-    ],
-}
+CASES = [
+    *(Case("auto", 1), Case("auto", 4), Case("auto", 1, 2), Case("auto", 1, 2, regions=True)),
+    *(Case("balanced", 1), Case("balanced", 1, 2), Case("balanced", 1, 2, regions=True), Case("balanced", 1, 8)),
+    *(Case("strong", 1), Case("paper", 1)),
+]
 
 
-def build(family: str, meta: bool) -> Studio:
-    if family == "flux":
-        model = random_models.denoiser("Flux", random_models.FLUX, torch.bfloat16, meta)
-        return Studio(model, random_models.Text(4096, 768, lambda text: 256), random_models.autoencoder(16), "simple")
-    model = random_models.denoiser("SDXL", random_models.SDXL, torch.float16, meta)
-    return Studio(model, random_models.Text(2048, 1280), random_models.autoencoder())
-
-
-def prepare(studio: Studio, case: Case, steps: int, cfg: float) -> Callable[[], Any]:
-    """A job that records its references anew each time, unless the case reuses them."""
-    model = studio.model
-    if case.references:
-        pictures = torch.rand(case.references, SIZE, SIZE, 3, generator=torch.Generator().manual_seed(0))
-        model = studio.styled(
-            references(pictures, caption="" if case.preset == "auto" else "a painting"), preset=case.preset
+def styled(studio: Studio, case: Case) -> Any:
+    chain, halves = None, torch.eye(2).view(2, 1, 1, 2)
+    for number, picture in enumerate(pictures(case.references).split(1)):
+        extra = {"caption": "a painting" * (case.preset != "auto")} | (
+            {"region": halves[number]} if case.regions else {}
         )
-
-    def job() -> Any:
-        if not case.reused:
-            CACHE.forget(studio.model.model)
-        return studio.sample(model, ["a lighthouse"] * case.pictures, SIZE, steps=steps, cfg=cfg)
-
-    return job
+        (chain,) = run("StyleloomReference", image=picture, references=chain, **extra)
+    return studio.styled(chain, preset=case.preset)
 
 
-def count(job: Callable[[], Any], reused: bool) -> dict[str, float]:
-    for _ in range(1 + reused):
+def pictures(count: int) -> torch.Tensor:
+    return torch.rand(count, SIZE, SIZE, 3, generator=torch.Generator().manual_seed(0))
+
+
+def count(job: Job, forget: Job) -> Iterator[dict[str, float]]:
+    """The first job, and a later one."""
+    forget()
+    for _ in range(2):
         with Counter() as counter:
             job()
-    return {"FLOPs": counter.flops, "kernels": counter.kernels, "bytes moved": counter.traffic, "peak": counter.peak}
+        yield {"FLOPs": counter.flops, "kernels": counter.kernels, "bytes": counter.traffic, "peak": counter.peak}
 
 
-def clock(job: Callable[[], Any], reused: bool) -> dict[str, float]:
+def clock(job: Job, forget: Job) -> Iterator[dict[str, float]]:
     job()
-    seconds = []
-    for _ in range(3):
-        torch.cuda.synchronize()
-        torch.cuda.reset_peak_memory_stats()
-        start = time.perf_counter()
-        job()
-        torch.cuda.synchronize()
-        seconds.append(time.perf_counter() - start)
-    return {"time": min(seconds), "peak": torch.cuda.max_memory_allocated()}
+    for before in (forget, lambda: None):
+        seconds = []
+        for _ in range(3):
+            before()
+            torch.cuda.synchronize()
+            torch.cuda.reset_peak_memory_stats()
+            start = time.perf_counter()
+            job()
+            torch.cuda.synchronize()
+            seconds.append(time.perf_counter() - start)
+        yield {"time": min(seconds), "peak": torch.cuda.max_memory_allocated()}
 
 
-def table(family: str, cases: list[Case], steps: int, measure: Any) -> None:
-    studio, cfg = build(family, meta=measure is count), 1.0 if family == "flux" else 7.0
+def table(family: str, cases: list[Case], measure: Any) -> None:
+    kind, steps, cfg = FAMILIES[family]
+    studio = full_size(kind, meta=measure is count)
+    forget = partial(CACHE.forget, studio.model.model)
     report, plain = Table(f"{family}, {SIZE} x {SIZE}, {steps} Euler steps, CFG {cfg:g}, over unstyled"), {}
     for case in cases:
+        draw = partial(studio.sample, lines=["a lighthouse"] * case.pictures, size=SIZE, steps=steps, cfg=cfg)
         if case.pictures not in plain:
-            plain[case.pictures] = measure(prepare(studio, Case(case.pictures), steps, cfg), False)
-        found, base = measure(prepare(studio, case, steps, cfg), case.reused), plain[case.pictures]
-        names = {"preset": case.preset, "pictures": case.pictures, "references": case.references}
-        ratios = {name: found[name] / base[name] for name in found if name != "peak"}
-        extra = {"extra peak GiB": (found["peak"] - base["peak"]) / GIB}
-        report.add(names | {"bank": "reused" if case.reused else "recorded"} | ratios | extra)
+            plain[case.pictures] = next(measure(partial(draw, studio.model), forget))
+        base, is_peer = plain[case.pictures], case.preset == "peer"
+        job = (
+            partial(peers.job, studio, pictures(1)[0], case.pictures, steps, cfg)
+            if is_peer
+            else partial(draw, styled(studio, case))
+        )
+        for name, found in zip(["first"] if is_peer else ["first", "later"], measure(job, forget), strict=False):
+            ratios = {name: found[name] / base[name] for name in found if name != "peak"}
+            memory = {"extra peak GiB": (found["peak"] - base["peak"]) / GIB, "kept GiB": CACHE.size / GIB}
+            report.add(vars(case) | {"job": name} | ratios | memory)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("family", nargs="?", choices=CASES, default="sdxl")
-    parser.add_argument("--steps", type=int, default=20)
-    parser.add_argument("--preset", help="only the cases with this preset")
+    parser.add_argument("family", nargs="?", choices=FAMILIES, default="sdxl")
+    parser.add_argument("--presets", nargs="*", default=["auto", "balanced"])
+    parser.add_argument("--peer", type=Path, help="the folder of style_aligned_comfy or ComfyUi-Untwisting-RoPE")
     options = parser.parse_args()
-    cases = [case for case in CASES[options.family] if options.preset in (None, case.preset)]
+    cases = [case for case in CASES if case.preset in options.presets]
+    if options.peer:  # last, since one of them leaves its patches on the model
+        peers.install(options.peer)
+        cases += [Case("peer", 1), Case("peer", 4)]
     if torch.cuda.is_available():
-        table(options.family, cases, options.steps, clock)
+        table(options.family, cases, clock)
         comfy.model_management.unload_all_models()
     else:
         print("No CUDA GPU: time is unmeasured.")
-    table(options.family, cases, options.steps, count)
+    table(options.family, cases, count)
 
 
 if __name__ == "__main__":

@@ -117,6 +117,27 @@ CONFIGS: dict[str, tuple[dict[str, Any], int | None]] = {
         None,
     ),
 }
+# Flux.2 is Klein 4B. Each has its text's width, its pooled width and a prompt's tokens.
+FULL_SIZES: dict[str, tuple[dict[str, Any], int, int | None, int]] = {
+    "SDXL": (SDXL, 2048, 1280, 77),
+    "Flux": (FLUX, 4096, 768, 256),
+    "Flux2": (
+        CONFIGS["Flux2"][0]
+        | {"hidden_size": 3072, "num_heads": 24, "axes_dim": [32] * 4, "depth": 5, "depth_single_blocks": 20}
+        | {"context_in_dim": 7680, "mlp_ratio": 3.0, "guidance_embed": False},
+        7680,
+        None,
+        512,
+    ),
+    "ZImage": (
+        CONFIGS["ZImage"][0]
+        | {"dim": 3840, "n_layers": 30, "n_refiner_layers": 2, "n_heads": 30, "n_kv_heads": 30}
+        | {"cap_feat_dim": 2560, "axes_dims": [32, 48, 48], "ffn_dim_multiplier": 8 / 3},
+        2560,
+        None,
+        40,
+    ),
+}
 AVAILABLE = [family for family in CONFIGS if hasattr(comfy.supported_models, family)]
 
 
@@ -145,11 +166,7 @@ def pooling_vae(latent_format: Any, scale: int) -> Any:
 
 def build(family: str) -> Studio:
     config, pooled = CONFIGS[family]
-    if family == "Chroma" and "vec_in_dim" in comfy.ldm.chroma.model.ChromaParams.__annotations__:
-        config = config | {"vec_in_dim": None, "txt_ids_dims": []}
-    if family == "Flux2" and "txt_ids_dims" in config:  # as the host detects it; older hosts need no telling
-        config = config | {"txt_ids_dims": [3]}
-    model = random_models.denoiser(family, config)
+    model = random_models.denoiser(family, _as_detected(family, config))
     network = model.model.diffusion_model
     if family == "Anima":
         adapter = importlib.import_module("comfy.ldm.anima.model").LLMAdapter
@@ -163,6 +180,26 @@ def build(family: str) -> Studio:
             weight.data.zero_()
     length = (lambda words: 77) if family.startswith("SD") else (lambda words: 3 + len(words))
     clip: Any = (AnimaText if family == "Anima" else Text)(24, pooled, length)
+    return _studio(family, model, clip)
+
+
+def full_size(family: str, meta: bool) -> Studio:
+    """In half precision. With `meta` the weights have shapes and no storage."""
+    config, width, pooled, tokens = FULL_SIZES[family]
+    dtype = torch.float16 if family == "SDXL" else torch.bfloat16
+    model = random_models.denoiser(family, _as_detected(family, config), dtype, meta)
+    return _studio(family, model, Text(width, pooled, lambda words: tokens))
+
+
+def _as_detected(family: str, config: dict[str, Any]) -> dict[str, Any]:
+    if family == "Chroma" and "vec_in_dim" in comfy.ldm.chroma.model.ChromaParams.__annotations__:
+        config = config | {"vec_in_dim": None, "txt_ids_dims": []}
+    if family == "Flux2" and "txt_ids_dims" in config:  # as the host detects it; older hosts need no telling
+        config = config | {"txt_ids_dims": [3]}
+    return config
+
+
+def _studio(family: str, model: Any, clip: Any) -> Studio:
     if family == "Flux2":  # Prompt Set knows it by its tokenizer, whose vocabulary comes with the weights
         clip.tokenizer = object.__new__(comfy.text_encoders.flux.Flux2Tokenizer)
     return Studio(model, clip, pooling_vae(model.model.latent_format, 16 if family == "Flux2" else 8), "simple")

@@ -1,0 +1,53 @@
+"""The same job through another pack's nodes, wired and set as that pack's own workflows are."""
+
+import importlib.util
+import sys
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+
+from devtools.session import NODES, run
+from devtools.studio import Studio
+
+FLOW = {"rf_mode": "flowturbo_pc", "otip_strength": 0.0}
+BANDS = {"beta": 2.5, "low_scale_end": 1.4}
+EXTENSIONS = {"cosine_gated_v_injection": 0.5, "variance_gated_v_adain": 1.0, "key_subspace_alignment": 0.1}
+
+
+def install(folder: Path) -> None:
+    """`folder` is ComfyUi-Untwisting-RoPE or style_aligned_comfy."""
+    spec = importlib.util.spec_from_file_location("peer", folder / "__init__.py")
+    assert spec and spec.loader
+    sys.modules["peer"] = module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    NODES.update(module.NODE_CLASS_MAPPINGS)
+
+
+def job(studio: Studio, reference: Tensor, count: int, steps: int, cfg: float) -> Any:
+    latent = {"samples": studio.vae.encode(reference[None])}
+    prompt, negative = studio.text("a lighthouse"), studio.text("")
+    if "UntwistingRoPE" in NODES:
+        model, inversion = run(
+            "RFInversion", model=studio.model, reference_latent=latent, ref_conditioning=prompt, **FLOW
+        )
+        (extensions,) = run("UnofficialExtensions", **EXTENSIONS)
+        (model,) = run("UntwistingRoPE", model=model, rf_inversion=inversion, unofficial_extensions=extensions, **BANDS)
+        empty = {"samples": latent["samples"].new_zeros(count, *latent["samples"].shape[1:])}
+        return studio.sample(model, positive=prompt, latent_image=empty, steps=steps, cfg=cfg)
+    given = {
+        "model": studio.model,
+        "cfg": cfg,
+        "negative": negative,
+        "sampler": run("KSamplerSelect", sampler_name="euler")[0],
+        "sigmas": run("BasicScheduler", model=studio.model, scheduler=studio.scheduler, steps=steps)[0],
+    }
+    path, _ = run("StyleAlignedSampleReferenceLatents", positive=negative, latent_image=latent, **given)
+    return run(
+        "StyleAlignedReferenceSampler",
+        positive=prompt,
+        ref_positive=negative,
+        ref_latents=path,
+        batch_size=count,
+        **given,
+    )
