@@ -6,21 +6,22 @@ python dev.py test [pytest arguments]
 python dev.py bench NAME [options]
 python dev.py templates [--thumbnails]
 python dev.py package
+python dev.py release
 """
 
 import subprocess
 import sys
 
-from devtools.bootstrap import ROOT, environment, find_host, prepare_python
+from harness.bootstrap import ROOT, environment, find_host, prepare_python
 
 TASKS = {
-    "demo": "devtools.demo",
-    "prove": "devtools.prove",
-    "test": "devtools.checks",
-    "bench": "benchmarks",
-    "templates": "devtools.templates",
-    "package": "devtools.package",
-    "release": "devtools.release",
+    "demo": ["harness", "devtools.demo"],
+    "prove": ["harness", "devtools.prove"],
+    "test": ["devtools.checks"],
+    "bench": ["harness", "benchmarks"],
+    "templates": ["harness", "devtools.templates"],
+    "package": ["devtools.package"],
+    "release": ["harness", "devtools.release"],
 }
 
 
@@ -29,7 +30,7 @@ def main() -> int:
         print(__doc__)
         return 2
     host = find_host()
-    command = [str(prepare_python(host)), "-m", TASKS[sys.argv[1]], *sys.argv[2:]]
+    command = [str(prepare_python(host)), "-m", *TASKS[sys.argv[1]], *sys.argv[2:]]
     try:
         return subprocess.call(command, env=environment(host) | {"PYTHONPATH": str(ROOT)})
     except KeyboardInterrupt:

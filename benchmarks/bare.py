@@ -1,7 +1,5 @@
 """What a plain script would do with each library, for the same inputs and the same loaded weights."""
 
-from devtools import session  # noqa: F401  isort: skip (it starts the host)
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Whether colour is right whatever the areas: icons and passes over existing pictures on a toy, and real pictures."""
 
-from devtools.studio import Studio, references, scenes, toy  # isort: skip (it starts the host)
-
 import argparse
 import itertools
 from collections.abc import Sequence
@@ -14,10 +12,11 @@ from PIL import Image
 from torch import Tensor
 
 from devtools.demo import as_pixels
-from devtools.session import run
-from devtools.small_models import real_vae
+from harness.session import run
+from harness.small_models import real_vae
+from harness.studio import Studio, references, toy
 from pack.styleloom.align import colour
-from toy.world import SIZE, SUBJECTS, Scenes, render
+from toy.world import SIZE, SUBJECTS, Scenes, render, scenes
 
 from .report import Table, save_sheet
 

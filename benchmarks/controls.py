@@ -1,7 +1,5 @@
 """Whether `strength` is a dial, `famous` keeps a weight, and Align Batch keeps its subjects, on a toy model."""
 
-from devtools.studio import Studio, other_subjects, read, references, scenes, share, toy, verdicts  # isort: skip
-
 import argparse
 from collections.abc import Sequence
 from typing import Any
@@ -9,8 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from devtools.session import run
-from toy.world import SUBJECTS
+from harness.session import run
+from harness.studio import Studio, other_subjects, read, references, share, toy, verdicts
+from toy.world import SUBJECTS, scenes
 
 from .report import Table, save_sheet
 

@@ -1,7 +1,5 @@
 """Ways to pick the thing asked for out of a voice memo. Compose Prompt runs with all its other sources connected."""
 
-from devtools.session import run  # isort: skip (it starts the host)
-
 import argparse
 import json
 import re
@@ -13,7 +11,8 @@ from statistics import mean
 import torch
 import transformers
 
-from devtools.bootstrap import ROOT
+from harness.bootstrap import ROOT
+from harness.session import run
 
 from .report import Table
 

@@ -1,14 +1,12 @@
 """The same job through another pack's nodes, wired and set as that pack's own workflows are."""
 
-import importlib.util
-import sys
 from pathlib import Path
 from typing import Any
 
 from torch import Tensor
 
-from devtools.session import NODES, run
-from devtools.studio import Studio
+from harness.session import NODES, import_folder, run
+from harness.studio import Studio
 
 FLOW = {"rf_mode": "flowturbo_pc", "otip_strength": 0.0}
 BANDS = {"beta": 2.5, "low_scale_end": 1.4}
@@ -17,11 +15,7 @@ EXTENSIONS = {"cosine_gated_v_injection": 0.5, "variance_gated_v_adain": 1.0, "k
 
 def install(folder: Path) -> None:
     """`folder` is ComfyUi-Untwisting-RoPE or style_aligned_comfy."""
-    spec = importlib.util.spec_from_file_location("peer", folder / "__init__.py")
-    assert spec and spec.loader
-    sys.modules["peer"] = module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    NODES.update(module.NODE_CLASS_MAPPINGS)
+    NODES.update(import_folder("peer", folder).NODE_CLASS_MAPPINGS)
 
 
 def job(studio: Studio, reference: Tensor, count: int, steps: int, cfg: float) -> Any:

@@ -1,7 +1,5 @@
 """Where a style goes and what it takes, on a toy model: regions, marks with other colours, and restyling."""
 
-from devtools.studio import Studio, other_subjects, read, references, scenes, toy, verdicts  # isort: skip
-
 import argparse
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,8 +8,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from devtools.session import run
-from toy.world import SIZE, SUBJECTS, Scenes, render
+from harness.session import run
+from harness.studio import Studio, other_subjects, read, references, toy, verdicts
+from toy.world import SIZE, SUBJECTS, Scenes, render, scenes
 
 from .report import Table, save_sheet
 

@@ -4,8 +4,6 @@ With --checkpoint it follows the authors (their subjects, 1024 x 1024, 50 DDIM s
 Without, it runs on the toy.
 """
 
-from devtools.studio import Studio, scenes, toy  # isort: skip (it starts the host)
-
 import argparse
 import json
 import statistics
@@ -16,10 +14,12 @@ import folder_paths
 from matplotlib.figure import Figure
 from PIL import Image
 
-from devtools.bootstrap import WORK
 from devtools.demo import as_pixels
-from devtools.session import run
+from harness.bootstrap import WORK
+from harness.session import run
+from harness.studio import Studio, toy
 from pack.styleloom.style.sweep import MIXINGS, sweep
+from toy.world import scenes
 
 from .report import Table
 

@@ -1,7 +1,5 @@
 """Style transfer on a toy model, judged against the known truth of its references."""
 
-from devtools.studio import Studio, other_subjects, references, scenes, share, toy, verdicts  # isort: skip
-
 import argparse
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -10,9 +8,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from devtools.bootstrap import WORK
+from harness.bootstrap import WORK
+from harness.studio import Studio, other_subjects, references, share, toy, verdicts
+from toy.world import scenes
 
-from .outlines import outlines
 from .report import Table, save_sheet
 from .score import copied
 
@@ -28,7 +27,7 @@ def transfer(
     for index, picture in enumerate(pictures):
         wanted = other_subjects(int(truth.subject[index]), subjects)
         drawn = studio.draw(style(references([picture])), wanted, seed=seed + index)
-        looks = outlines(drawn, wanted) | {"copy warning": copied(drawn, picture)}
+        looks = {"copy warning": copied(drawn, picture)}
         judged.append(verdicts(drawn, wanted, truth, index) | looks)
         rows.append(torch.cat((picture[None], drawn)))
     means = {name: float(torch.cat([v[name] for v in judged]).float().nanmean()) for name in judged[0]}

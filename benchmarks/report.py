@@ -1,13 +1,11 @@
 """What a benchmark leaves: Markdown tables that name the machine, and sheets of pictures."""
 
-from devtools import session  # noqa: F401  isort: skip (it starts the host)
-
 from collections.abc import Mapping, Sequence
 
 import torch
 
-from devtools.bootstrap import WORK
-from devtools.machine import machine
+from harness.bootstrap import WORK
+from harness.machine import machine
 from pack.styleloom.pixels import as_image
 
 

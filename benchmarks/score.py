@@ -4,8 +4,6 @@ FOLDER may hold triples/ (N-reference, N-styled*, N-unstyled), sweep/ (reference
 FIRST-PERCENT-subject) and leaks/ (reference, leaked-*, clean-*).
 """
 
-from devtools.studio import references, scenes  # isort: skip (it starts the host)
-
 import argparse
 import itertools
 import json
@@ -19,8 +17,10 @@ from PIL import Image
 from torch import Tensor
 
 from devtools.demo import as_pixels
-from devtools.session import run
+from harness.session import run
+from harness.studio import references
 from pack.styleloom.style.pictures import resize
+from toy.world import scenes
 
 from .bare import DINO
 from .report import Table

@@ -4,7 +4,6 @@ FLOPs, kernels and bytes are counted on any machine. Time and real peak memory n
 Recording and inversion are included; the VAE and the text encoder are not.
 """
 
-
 import argparse
 import time
 from collections.abc import Callable, Iterator
@@ -16,9 +15,9 @@ from typing import Any
 import comfy.model_management
 import torch
 
-from devtools.session import run
-from devtools.small_families import full_size
-from devtools.studio import Studio
+from harness.session import run
+from harness.small_families import full_size
+from harness.studio import Studio
 from pack.styleloom.host.cache import CACHE
 
 from . import peers

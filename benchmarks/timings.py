@@ -1,7 +1,5 @@
 """Every node at a usual size and at ten times that: called alone, and as a job in a real server's queue."""
 
-from devtools import rehearsal, small_models  # isort: skip (they start the host)
-
 import argparse
 import itertools
 import os
@@ -18,12 +16,13 @@ import torch
 from PIL import Image
 from scipy.io import wavfile
 
-from devtools.awkward_files import saved as saved_as
-from devtools.bootstrap import ROOT
-from devtools.graph import Graph, Node, Wire
-from devtools.open_meteo import OpenMeteo
-from devtools.server import Server, serve
-from devtools.session import BASE, IMPORT_SECONDS, run
+from harness import rehearsal, small_models
+from harness.awkward_files import saved as saved_as
+from harness.bootstrap import ROOT
+from harness.graph import Graph, Node, Wire
+from harness.open_meteo import OpenMeteo
+from harness.server import Server, serve
+from harness.session import BASE, run, start
 
 from .bare import BARE, DINO, WHISPER
 from .memos import OTHER_SOURCES, memos
@@ -162,10 +161,10 @@ CASES: dict[str, Callable[[Add, int, int], Node]] = {
 
 
 def seconds(work: Callable[[], Any]) -> float:
-    start = time.perf_counter()
+    began = time.perf_counter()
     with torch.inference_mode():
         work()
-    return time.perf_counter() - start
+    return time.perf_counter() - began
 
 
 def inputs_of(node: Node, known: dict[str, Any]) -> dict[str, Any]:
@@ -214,7 +213,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="only the cases that start with one of these")
     names = tuple(parser.parse_args().names or [""])
-    print(f"Importing the pack took {IMPORT_SECONDS:.3f} s.")
+    print(f"Importing the pack took {start():.3f} s.")
     table = Table("Seconds, with models loaded")
     with tempfile.TemporaryDirectory() as folder, OpenMeteo() as weather:
         os.environ["STYLELOOM_WEATHER_URL"] = weather.url

@@ -1,1 +1,1 @@
-"""Set-up, demo and test plumbing. Users' ComfyUI never imports it."""
+"""The tasks behind dev.py."""

@@ -1,58 +1,22 @@
 """Queues the shipped workflow on a real ComfyUI server, with and without the style."""
 
-from . import studio  # isort: skip (it starts the host)
-
 import argparse
 import json
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import torch
 from PIL import Image, ImageOps
 
+from harness.bootstrap import TOY, WORK
+from harness.graph import Graph
+from harness.rehearsal import on_toy
+from harness.server import serve
 from pack.styleloom.pixels import as_image, from_image
 from pack.styleloom.score import drawing, sheet
-from pack.styleloom.sets import items, table
+from toy.world import scenes
 
-from .bootstrap import TOY, WORK
-from .graph import Graph, Wire
-from .server import serve
 from .templates import several_references
-
-TOY_PROMPTS = ("a star", "a house", "a boat", "a fish", "a heart", "a tree")
-
-
-def on_toy(graph: Graph, steps: int = 20) -> Graph:
-    """The same graph with the toy in place of its checkpoint, at the size and CFG that the toy was trained for."""
-
-    def rewire(old: Wire, new: Wire) -> None:
-        for node in graph.nodes:
-            node.inputs = {name: new if x == old else x for name, x in node.inputs.items()}
-
-    for loader in graph.of_kind("UNETLoader"):
-        loader.inputs["unet_name"], loader.downloads = "toy-flux.safetensors", []
-    for loader in graph.of_kind("CheckpointLoaderSimple"):
-        if "flux" in loader.inputs["ckpt_name"]:
-            rewire(loader[0], graph.add(loader.group, "UNETLoader", unet_name="toy-flux.safetensors")[0])
-    # The toy's text encoder and VAE exist only inside its checkpoint.
-    for kind, slot in (("CheckpointLoaderSimple", 0), ("DualCLIPLoader", 1), ("VAELoader", 2)):
-        for loader in graph.of_kind(kind):
-            loader.kind, loader.inputs, loader.downloads = (
-                "CheckpointLoaderSimple",
-                {"ckpt_name": "toy.safetensors"},
-                [],
-            )
-            rewire(loader[0], loader[slot])
-    for node in graph.of_kind("StyleloomPromptSet"):
-        node.inputs |= {"width": 256, "height": 256}
-        if isinstance(lines := node.inputs["prompts"], str):
-            rows = zip(items.read(lines), TOY_PROMPTS, strict=False)
-            toys = [replace(row, text=words) for row, words in rows]
-            node.inputs["prompts"] = table.written(toys) if toys[0].name else "\n".join(row.text for row in toys)
-    for node in (*graph.of_kind("KSampler"), *graph.of_kind("StyleloomCompare")):
-        node.inputs |= {"steps": steps, "cfg": 3.0}
-    return graph
 
 
 def as_pixels(picture: Image.Image) -> torch.Tensor:
@@ -83,7 +47,7 @@ def main() -> None:
     base, folder = WORK / "demo", options.checkpoint.absolute().parent if options.checkpoint else TOY
     shutil.rmtree(base / "custom_nodes", ignore_errors=True)  # a fresh copy of the pack; pictures made earlier stay
     pictures: list[Image.Image] = [Image.open(file) for file in options.reference] or list(
-        map(as_image, studio.scenes(2, seed=12)[1])
+        map(as_image, scenes(2, seed=12)[1])
     )
     with serve(base, folder) as server:
         names = [

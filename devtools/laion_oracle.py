@@ -15,7 +15,7 @@ from unittest.mock import patch
 import torch
 from torch import Tensor
 
-from .bootstrap import ROOT
+from harness.bootstrap import ROOT
 
 EXPECTED = ROOT / "tests" / "data" / "laion_clap.json"
 SENTENCES = ["This is jazz music.", "This is music played on acoustic guitar."]

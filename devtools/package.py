@@ -4,7 +4,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from .bootstrap import SHIPPED, WORK, copy_entries
+from harness.bootstrap import SHIPPED, WORK, copy_entries
 
 
 def build(target: Path) -> Path:

@@ -1,7 +1,5 @@
 """What `dev.py prove` is given: the model's files, the references and the sampler's settings."""
 
-from . import session  # noqa: F401  isort: skip (it starts the host)
-
 import argparse
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,12 +9,11 @@ import comfy.samplers
 import comfy.sd
 import comfy.utils
 
+from harness.bootstrap import WORK
 from pack.nodes.sockets import DINO_MODEL, TEXT_MODEL
 from pack.styleloom.host.families.table import family_of
 from pack.styleloom.host.families.unet import UNetGeometry
 from pack.styleloom.style.recipes import PRESET_NAMES
-
-from .bootstrap import WORK
 
 PROMPTS = ("a lighthouse on a cliff", "a hot-air balloon", "a scarecrow in a field")
 ENCODER_TYPES = {kind.name.lower(): kind for kind in comfy.sd.CLIPType}

@@ -1,7 +1,5 @@
 """One HTML page that needs no other file. Every text in it is escaped."""
 
-from . import session  # noqa: F401  isort: skip (it starts the host)
-
 import base64
 from collections.abc import Mapping, Sequence
 from html import escape

@@ -1,7 +1,5 @@
 """Tries Styleloom on a model of yours: presets, weights, leaks and time, in one HTML report."""
 
-from .session import run  # isort: skip (it starts the host)
-
 import argparse
 import itertools
 import json
@@ -16,15 +14,16 @@ import torch
 from PIL import Image, ImageOps, UnidentifiedImageError
 from torch import Tensor
 
+from harness.machine import machine
+from harness.session import run
+from harness.studio import Studio, references
 from pack.styleloom.host.cache import CACHE
 from pack.styleloom.host.compare import Bench
 from pack.styleloom.host.families.table import family_of
 from pack.styleloom.score.copies import THRESHOLD
 
 from . import proof_options
-from .machine import machine
 from .proof_page import Page
-from .studio import Studio, references
 
 SWEEP_STEPS = 5
 NOISE = 0.05  # by which a mix may go the wrong way between two weights

@@ -1,7 +1,5 @@
 """`dev.py release`: keeps what this version ships as fixtures, which every later version must load."""
 
-from . import studio  # isort: skip (it starts the host)
-
 import json
 import re
 import shutil
@@ -9,11 +7,12 @@ from typing import Any
 
 import torch
 
+from harness import studio
+from harness.bootstrap import ROOT
+from harness.session import NODES, run
 from pack.styleloom.style import style_file
 from pack.styleloom.style.settings import Settings
-
-from .bootstrap import ROOT
-from .session import NODES, run
+from toy.world import scenes
 
 RELEASED = ROOT / "tests" / "data" / "released"
 
@@ -39,7 +38,7 @@ if __name__ == "__main__":
     (version,) = re.findall(r'^version = "(.+)"', (ROOT / "pyproject.toml").read_text(encoding="utf-8"), re.M)
     shutil.copytree(ROOT / "workflows", RELEASED / version / "workflows", ignore=shutil.ignore_patterns("*.jpg"))
     (RELEASED / version / "interface.json").write_text(json.dumps(interface()) + "\n")
-    pictures = studio.scenes(3, seed=12)[1][:, ::8, ::8]
+    pictures = scenes(3, seed=12)[1][:, ::8, ::8]
     pair = studio.references(pictures[:2], [3, 1], caption="a boat")
     blend = run("StyleloomBlend", references=pair, vae=studio.toy("unet").vae)[0]
     (chain,) = run(

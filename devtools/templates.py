@@ -1,7 +1,5 @@
 """`dev.py templates`: writes workflows/ from the graphs described here. Edit these, not the JSON."""
 
-from .graph import Graph, Node, Wire  # isort: skip (it starts the host)
-
 import json
 import sys
 from collections.abc import Callable, Sequence
@@ -10,9 +8,9 @@ from typing import Any
 
 from PIL import Image
 
+from harness.bootstrap import ROOT, WORK
+from harness.graph import Graph, Node, Wire
 from pack.styleloom.host.queueing import PLACEHOLDERS
-
-from .bootstrap import ROOT, WORK
 
 FOLDER = ROOT / "workflows"
 SDXL = "stabilityai/stable-diffusion-xl-base-1.0/resolve/main/sd_xl_base_1.0.safetensors"

@@ -8,27 +8,7 @@ import { followRuns, resultAt } from "./runs.js";
 import { showSavedStyle } from "./saved_style.js";
 import { describeShare, updateShares } from "./shares.js";
 
-// The height of each node's panel. devtools/graph.py reads these lines to lay out the templates.
-const PANELS = {
-  StyleloomReference: 36,
-  StyleloomMoodboard: 400,
-  StyleloomPalette: 36,
-  StyleloomApply: 52,
-  StyleloomRestyle: 52,
-  StyleloomAlignBatch: 52,
-  StyleloomPromptSet: 150,
-  StyleloomSaveSet: 52,
-  StyleloomLoadStyle: 260,
-  StyleloomSaveStyle: 52,
-  StyleloomCaption: 70,
-  StyleloomTranscribe: 70,
-  StyleloomMusicTags: 110,
-  StyleloomVoiceTone: 70,
-  StyleloomWeather: 110,
-  StyleloomComposePrompt: 170,
-  StyleloomScore: 260,
-  StyleloomCompare: 180,
-};
+const PANELS = await (await fetch(new URL("panels.json", import.meta.url))).json(); // the height of each node's
 const TABLES = ["StyleloomScore", "StyleloomCompare"];
 const GALLERIES = {
   StyleloomMoodboard: showMoodboard,

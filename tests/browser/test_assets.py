@@ -6,10 +6,10 @@ import json
 import pytest
 from PIL import Image
 
-from devtools.bootstrap import WORK
-from devtools.frontend import open_frontend
-from devtools.rehearsal import rehearse
 from devtools.templates import TEMPLATES
+from harness.bootstrap import WORK
+from harness.frontend import open_frontend
+from harness.rehearsal import rehearse
 
 NAMES = {"star": "a star", "home": "a house", "Boat é": "a boat", "fish": "a fish", "love": "a heart", "<b>": "a tree"}
 SHEET = "Spring icons;\r\n;\r\nName;Prompt\r\n" + "".join(f"{name};{words}\r\n" for name, words in NAMES.items())

@@ -5,11 +5,11 @@ import os
 
 import pytest
 
-from devtools.bootstrap import ROOT, WORK
-from devtools.frontend import open_frontend
-from devtools.graph import Graph
-from devtools.rehearsal import rehearse
 from devtools.templates import TEMPLATES, paths
+from harness.bootstrap import ROOT, WORK
+from harness.frontend import open_frontend
+from harness.graph import Graph
+from harness.rehearsal import rehearse
 
 SHOTS = WORK / "screenshots"
 STEPS = int(os.environ.get("STYLELOOM_SCREENSHOT_STEPS", 2))

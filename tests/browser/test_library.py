@@ -6,15 +6,15 @@ import json
 import pytest
 from PIL import Image
 
-from devtools.awkward_files import files, saved
-from devtools.bootstrap import WORK
-from devtools.frontend import ACTIVE, BYPASSED, MUTED, open_frontend
-from devtools.graph import Graph
-from devtools.server import serve
-from devtools.studio import scenes
 from devtools.templates import moodboard
+from harness.awkward_files import files, saved
+from harness.bootstrap import WORK
+from harness.frontend import ACTIVE, BYPASSED, MUTED, open_frontend
+from harness.graph import Graph
+from harness.server import serve
 from pack.styleloom.pixels import as_image
 from pack.styleloom.style.style_file import read
+from toy.world import scenes
 
 pytestmark = pytest.mark.parametrize("nodes_2", [False, True])
 DRAGGED = """(files) => {

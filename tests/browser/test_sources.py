@@ -4,12 +4,12 @@ import json
 
 import pytest
 
-from devtools.bootstrap import WORK
-from devtools.frontend import ACTIVE, BYPASSED, open_frontend
-from devtools.graph import Graph
-from devtools.rehearsal import rehearse
-from devtools.server import JobError
 from devtools.templates import poster_pipeline
+from harness.bootstrap import WORK
+from harness.frontend import ACTIVE, BYPASSED, open_frontend
+from harness.graph import Graph
+from harness.rehearsal import rehearse
+from harness.server import JobError
 from pack.styleloom.host.queueing import PLACEHOLDERS
 
 EARLIER = "From an earlier run:"

@@ -6,8 +6,8 @@ import comfy.model_management
 import pytest
 import torch
 
-from devtools.session import run
-from devtools.studio import Studio, references
+from harness.session import run
+from harness.studio import Studio, references
 from pack.styleloom.host.cache import CACHE
 from pack.styleloom.host.sampling import from_references
 

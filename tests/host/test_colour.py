@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from benchmarks import colour
-from devtools.session import run
-from devtools.studio import other_subjects, read, verdicts
+from harness.session import run
+from harness.studio import other_subjects, read, verdicts
 
 presets = pytest.mark.parametrize("preset", ["auto", "balanced"])
 

@@ -5,9 +5,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from devtools import small_models
-from devtools.session import run
-from devtools.studio import other_subjects, references, toy
+from harness import small_models
+from harness.session import run
+from harness.studio import other_subjects, references, toy
 from pack.styleloom.style.settings import Effect, Settings
 from pack.styleloom.style.variants import VARIABLES, variants
 from toy.world import SUBJECTS

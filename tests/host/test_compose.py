@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.memos import OTHER_SOURCES, composed, memos, speech_in
-from devtools.session import NODES, run
+from harness.session import NODES, run
 from pack.styleloom.context.music_labels import DEFAULTS, parse_labels
 from pack.styleloom.context.phrases import parts, typed_parts
 from pack.styleloom.context.tone import MOODS

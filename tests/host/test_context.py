@@ -13,9 +13,10 @@ import pytest
 import torch
 from scipy.signal import resample_poly
 
-from devtools import laion_oracle, small_models
-from devtools.bootstrap import MODELS, ROOT
-from devtools.session import BASE, NODES, run, widget_defaults
+from devtools import laion_oracle
+from harness import small_models
+from harness.bootstrap import MODELS, ROOT
+from harness.session import BASE, NODES, run, widget_defaults
 from pack.styleloom.context.audio import Audio
 from pack.styleloom.context.caption import tidy
 from pack.styleloom.context.music import Tagger

@@ -9,12 +9,12 @@ import comfy.text_encoders.flux
 import pytest
 import torch
 
-from devtools import random_models
-from devtools.bootstrap import ROOT
-from devtools.random_models import FLUX, SD15, SDXL, denoiser
-from devtools.session import run
-from devtools.small_families import AVAILABLE, CONFIGS, SMALL_FLUX, build
-from devtools.studio import references
+from harness import random_models
+from harness.bootstrap import ROOT
+from harness.random_models import FLUX, SD15, SDXL, denoiser
+from harness.session import run
+from harness.small_families import AVAILABLE, CONFIGS, SMALL_FLUX, build
+from harness.studio import references
 from pack.styleloom.host.families.table import FAMILIES
 from pack.styleloom.host.families.transformer import by_token
 from pack.styleloom.host.sampling.run import Setup

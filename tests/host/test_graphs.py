@@ -8,11 +8,11 @@ import comfy.sd
 import pytest
 import torch
 
-from devtools import random_models
-from devtools.rehearsal import toy_controlnet
-from devtools.session import run
-from devtools.studio import Studio, references
-from devtools.studio import toy as load_toy
+from harness import random_models
+from harness.rehearsal import toy_controlnet
+from harness.session import run
+from harness.studio import Studio, references
+from harness.studio import toy as load_toy
 from pack.styleloom.host.cache import CACHE
 from pack.styleloom.style.settings import Settings
 

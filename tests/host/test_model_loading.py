@@ -15,9 +15,9 @@ import pytest
 import torch
 import transformers
 
-from devtools import small_models
-from devtools.bootstrap import MODELS
-from devtools.hub import Hub
+from harness import small_models
+from harness.bootstrap import MODELS
+from harness.hub import Hub
 from pack.styleloom.context.music import Tagger
 from pack.styleloom.context.speech import Transcriber
 from pack.styleloom.context.tone import ToneReader

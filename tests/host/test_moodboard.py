@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from devtools.awkward_files import saved
-from devtools.session import NODES, run
+from harness.awkward_files import saved
+from harness.session import NODES, run
 from pack.styleloom.style import board
 
 SIZES = {"a.png": (64, 48), "b é.JPG": (30, 90), "c.webp": (80, 80)}

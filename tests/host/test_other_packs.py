@@ -10,8 +10,8 @@ import comfy.utils
 import pytest
 import torch
 
-from devtools.session import run
-from devtools.studio import references, toy
+from harness.session import run
+from harness.studio import references, toy
 
 
 def quick(studio, model, **options):

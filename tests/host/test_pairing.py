@@ -5,9 +5,9 @@ import pytest
 import torch
 from torch.profiler import ProfilerActivity, profile
 
-from devtools.rehearsal import toy_controlnet
-from devtools.session import run
-from devtools.studio import read, references
+from harness.rehearsal import toy_controlnet
+from harness.session import run
+from harness.studio import read, references
 from toy.world import SUBJECTS
 
 SET = ["a square", "a heart", "a tree"]

@@ -10,8 +10,8 @@ import pytest
 import torch
 from comfy.ldm.modules.attention import BasicTransformerBlock
 
-from devtools.session import run
-from devtools.studio import references
+from harness.session import run
+from harness.studio import references
 
 SIGMA, LN_2 = 2.3, math.log(2)
 

@@ -5,10 +5,10 @@ import re
 
 import pytest
 
-from devtools.bootstrap import ROOT
 from devtools.release import RELEASED, interface
-from devtools.session import NODES
 from devtools.templates import TEMPLATES, paths
+from harness.bootstrap import ROOT
+from harness.session import NODES
 from pack.styleloom.style import style_file
 from pack.styleloom.style.references import originals
 from pack.styleloom.style.settings import Settings

@@ -4,8 +4,9 @@ import re
 
 import pytest
 
-from devtools import prove, small_models
-from devtools.bootstrap import TOY
+from devtools import prove
+from harness import small_models
+from harness.bootstrap import TOY
 from pack.styleloom.pixels import as_image
 
 QUICK = ["--size", "256", "--steps", "4", "--cfg", "3", "--score-model", "facebook/dinov2-small", "--text-model", ""]

@@ -8,13 +8,14 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from devtools.bootstrap import ROOT
-from devtools.session import run
-from devtools.small_families import AVAILABLE, build
-from devtools.studio import references, scenes
+from harness.bootstrap import ROOT
+from harness.session import run
+from harness.small_families import AVAILABLE, build
+from harness.studio import references
 from pack.styleloom.host.families.table import family_of
 from pack.styleloom.host.sets import text
 from pack.styleloom.style.recipes import Recipe
+from toy.world import scenes
 
 HEIGHT, WIDTH = 64, 96
 PROMPT, NEGATIVE, CAPTION = "a star", "blurry", "a moon"

@@ -6,15 +6,16 @@ import comfy.latent_formats
 import pytest
 import torch
 
-from devtools import random_models
-from devtools.session import run
-from devtools.small_models import real_vae
-from devtools.studio import references, scenes
+from harness import random_models
+from harness.session import run
+from harness.small_models import real_vae
+from harness.studio import references
 from pack.styleloom.align.layer import Layer
 from pack.styleloom.align.recording import Recorder
 from pack.styleloom.host.pictures import latents
 from pack.styleloom.style.recipes import STYLE_ALIGNED
 from pack.styleloom.style.references import originals
+from toy.world import scenes
 
 
 def quick(studio, chain, **controls):

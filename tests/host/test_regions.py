@@ -4,10 +4,11 @@ import pytest
 import torch
 
 from benchmarks import placing
-from devtools.session import run
-from devtools.small_families import AVAILABLE, build
-from devtools.studio import references, scenes
+from harness.session import run
+from harness.small_families import AVAILABLE, build
+from harness.studio import references
 from pack.styleloom.style.palette import parse
+from toy.world import scenes
 
 LEFT = placing.LEFT
 

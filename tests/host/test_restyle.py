@@ -3,9 +3,9 @@ import torch
 from safetensors.torch import load_file
 
 from benchmarks import placing
-from devtools.bootstrap import ROOT
-from devtools.session import run
-from devtools.studio import references, toy
+from harness.bootstrap import ROOT
+from harness.session import run
+from harness.studio import references, toy
 from pack.styleloom.align.layer import Layer
 from pack.styleloom.align.mix import Group, Mix
 from pack.styleloom.align.recording import Recorder

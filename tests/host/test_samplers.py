@@ -5,8 +5,9 @@ import pytest
 import torch
 
 from benchmarks import controls, quality
-from devtools.session import run
-from devtools.studio import other_subjects, read, references, scenes, toy, verdicts
+from harness.session import run
+from harness.studio import other_subjects, read, references, toy, verdicts
+from toy.world import scenes
 
 
 def test_every_stock_sampler_and_scheduler_stays_finite(each_toy, reference):

@@ -8,7 +8,7 @@ import pytest
 import torch
 from PIL import Image
 
-from devtools.session import run
+from harness.session import run
 from pack.styleloom.pixels import from_image
 
 TABLE = 'name,prompt\nfox,a fox\n"../../CON: a?",a hen\n007,"=HYPERLINK(""x"");-1"\n,猫 on a mat'

@@ -9,16 +9,17 @@ from PIL import Image, ImageDraw, ImageFont
 
 from benchmarks.placing import LEFT
 from benchmarks.score import copied, cropped, pasted
-from devtools import small_models
-from devtools.bootstrap import MODELS
 from devtools.demo import as_pixels
-from devtools.session import run
-from devtools.studio import other_subjects, references, scenes
+from harness import small_models
+from harness.bootstrap import MODELS
+from harness.session import run
+from harness.studio import other_subjects, references
 from pack.styleloom.host.helpers import models
 from pack.styleloom.pixels import as_image
 from pack.styleloom.score import backdrop, drawing, heat, table
 from pack.styleloom.score.embed import BATCH, Dino
 from pack.styleloom.score.metrics import Report
+from toy.world import scenes
 
 DINO = "facebook/dinov2-small"
 

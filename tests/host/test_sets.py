@@ -8,8 +8,8 @@ import comfy.samplers
 import pytest
 import torch
 
-from devtools.session import run
-from devtools.studio import references
+from harness.session import run
+from harness.studio import references
 from pack.styleloom.sets import items
 
 LONG = "a star " + "with words " * 200

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 import torch
 
-from devtools.session import NODES, run, widget_defaults
+from harness.session import NODES, run, widget_defaults
 from pack.styleloom.style.controls import CONTROLS
 from pack.styleloom.style.recipes import STYLE_KEEPER, UNET_PRESETS
 from pack.styleloom.style.settings import Settings

@@ -14,8 +14,8 @@ from PIL import Image
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
-from devtools.session import run
-from devtools.studio import references, toy
+from harness.session import run
+from harness.studio import references, toy
 from pack.styleloom.host.pictures import style_folder
 from pack.styleloom.style import stored_pictures, style_file
 from pack.styleloom.style.pictures import Picture

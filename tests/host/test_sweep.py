@@ -1,8 +1,8 @@
 import pytest
 
-from devtools import small_models
-from devtools.session import run
-from devtools.studio import references
+from harness import small_models
+from harness.session import run
+from harness.studio import references
 from pack.styleloom.score import sheet
 from pack.styleloom.style import style_file
 from pack.styleloom.style.references import active

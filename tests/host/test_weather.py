@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from devtools.session import NODES, run
+from harness.session import NODES, run
 from pack.styleloom.context import weather
 from pack.styleloom.context.weather_query import parse_date, parse_place, utc_today
 from pack.styleloom.context.weather_record import Question, joined, record

@@ -10,15 +10,16 @@ import time
 import pytest
 from PIL import Image
 
-from devtools.bootstrap import ROOT
-from devtools.rehearsal import rehearse
-from devtools.server import serve
-from devtools.studio import references, scenes
 from devtools.templates import TEMPLATES, paths
+from harness.bootstrap import ROOT
+from harness.rehearsal import rehearse
+from harness.server import serve
+from harness.studio import references
 from pack.styleloom.pixels import as_image
 from pack.styleloom.sets import takes
 from pack.styleloom.style import style_file
 from pack.styleloom.style.settings import Settings
+from toy.world import scenes
 
 ITEMS = int(os.environ.get("STYLELOOM_BATCH_ITEMS", 96))
 PICTURES = scenes(4, seed=12)[1]

@@ -7,14 +7,14 @@ import pytest
 import torch
 from PIL import Image
 
-from devtools.awkward_files import BLUE, GREEN, RED, files, saved, stripes, with_margin, yardstick
 from devtools.demo import as_pixels
-from devtools.graph import Graph
-from devtools.server import JobError
-from devtools.session import NODES
-from devtools.studio import scenes
+from harness.awkward_files import BLUE, GREEN, RED, files, saved, stripes, with_margin, yardstick
+from harness.graph import Graph
+from harness.server import JobError
+from harness.session import NODES
 from pack.styleloom.pixels import as_image
 from pack.styleloom.style.style_file import read
+from toy.world import scenes
 
 FILES = files()
 WAYS = ["straight", "ImageScaleBy", "JoinImageWithAlpha", *({"ResizeImageMaskNode"} & set(NODES))]

@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 
 from devtools import package
-from devtools.bootstrap import HOST_PACKAGES, ROOT, SHIPPED
-from devtools.demo import on_toy
-from devtools.graph import Graph
 from devtools.release import interface
-from devtools.server import JobError, serve
 from devtools.templates import one_reference
+from harness.bootstrap import HOST_PACKAGES, ROOT, SHIPPED
+from harness.graph import Graph
+from harness.rehearsal import on_toy
+from harness.server import JobError, serve
 from pack.styleloom.pixels import as_image
 
 

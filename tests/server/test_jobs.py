@@ -9,15 +9,15 @@ import psutil
 import pytest
 import torch
 
-from devtools.bootstrap import ROOT
 from devtools.demo import as_pixels
-from devtools.graph import Graph
-from devtools.rehearsal import rehearse
-from devtools.server import JobError, serve
-from devtools.studio import scenes, verdicts
 from devtools.templates import TEMPLATES, one_reference, paths
+from harness.bootstrap import ROOT
+from harness.graph import Graph
+from harness.rehearsal import rehearse
+from harness.server import JobError, serve
+from harness.studio import verdicts
 from pack.styleloom.pixels import as_image
-from toy.world import SUBJECTS
+from toy.world import SUBJECTS, scenes
 
 SPACES = itertools.count(1)
 TRUTH, PICTURES = scenes(4, seed=12)  # the server's picture-1.png to picture-4.png

@@ -9,15 +9,15 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pack.styleloom.align.layer import Layer
-from pack.styleloom.align.mix import Mix, grouped
-from pack.styleloom.align.recording import Recorder, Sample, laid_over
-from pack.styleloom.align.regions import by_region
-from pack.styleloom.align.rope import Rotation
-from pack.styleloom.align.statistics import append_stand_in, group_moments
-from pack.styleloom.align.styling import Styling
-from pack.styleloom.style.recipes import BALANCED, STYLE_KEEPER, UNTWISTING, Recipe
-from pack.styleloom.style.references import Reference
+from styleloom.align.layer import Layer
+from styleloom.align.mix import Mix, grouped
+from styleloom.align.recording import Recorder, Sample, laid_over
+from styleloom.align.regions import by_region
+from styleloom.align.rope import Rotation
+from styleloom.align.statistics import append_stand_in, group_moments
+from styleloom.align.styling import Styling
+from styleloom.style.recipes import BALANCED, STYLE_KEEPER, UNTWISTING, Recipe
+from styleloom.style.references import Reference
 
 JOINT = replace(BALANCED, mixing="joint", token_budget=0)
 

@@ -5,8 +5,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pack.styleloom.align.inversion import invert
-from pack.styleloom.style.blend import blend, filled
+from styleloom.align.inversion import invert
+from styleloom.style.blend import blend, filled
 
 
 def latents(seed, count):

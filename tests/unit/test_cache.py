@@ -2,7 +2,7 @@ import gc
 
 import torch
 
-from pack.styleloom.host.cache import Cache
+from styleloom.host.cache import Cache
 
 
 def test_the_least_recently_used_entry_goes_first():

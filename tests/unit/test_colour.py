@@ -5,15 +5,15 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from devtools.studio import scenes
-from pack.styleloom.align import colour
-from pack.styleloom.align.regions import covers
-from pack.styleloom.align.shapes import outlines
-from pack.styleloom.style import palette
-from pack.styleloom.style.pictures import Picture
-from pack.styleloom.style.references import Reference
-from pack.styleloom.style.regions import Region
-from pack.styleloom.style.takes import combined
+from styleloom.align import colour
+from styleloom.align.regions import covers
+from styleloom.align.shapes import outlines
+from styleloom.style import palette
+from styleloom.style.pictures import Picture
+from styleloom.style.references import Reference
+from styleloom.style.regions import Region
+from styleloom.style.takes import combined
+from toy.world import scenes
 
 seeds = st.integers(0, 999)
 NAVY_AND_RED = [[29, 53, 87], [230, 57, 70]]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
-from pack.styleloom.sets.cutout import subject_mask
+from styleloom.sets.cutout import subject_mask
 
 
 def ring(backdrop):

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pack.styleloom.sets import choices, items, lines, names, table
+from styleloom.sets import choices, items, lines, names, table
 
 words = st.text("abc é猫(),:;\"'", min_size=1).map(lambda text: " ".join(f"x{text}".split()))
 prompts = st.lists(words, min_size=1, max_size=8)

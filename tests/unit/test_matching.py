@@ -3,11 +3,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pack.styleloom.align import matching
-from pack.styleloom.align.layer import Layer
-from pack.styleloom.align.mix import Group, Mix
-from pack.styleloom.align.recording import Recorder
-from pack.styleloom.style.recipes import BALANCED
+from styleloom.align import matching
+from styleloom.align.layer import Layer
+from styleloom.align.mix import Group, Mix
+from styleloom.align.recording import Recorder
+from styleloom.style.recipes import BALANCED
 
 seeds = st.integers(0, 999)
 proportions = st.lists(st.floats(0.05, 1), min_size=2, max_size=5).map(lambda raw: [w / sum(raw) for w in raw])

@@ -3,8 +3,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pack.styleloom.score import placing
-from pack.styleloom.score.presence import FOUND, MISSING_BELOW, Embedding, Patches, Scale, arrival, following, presence
+from styleloom.score import placing
+from styleloom.score.presence import FOUND, MISSING_BELOW, Embedding, Patches, Scale, arrival, following, presence
 
 presences = st.lists(st.floats(0, 1.5), min_size=1, max_size=9).map(torch.tensor)
 seeds = st.integers(0, 1000).map(lambda seed: torch.Generator().manual_seed(seed))

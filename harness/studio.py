@@ -1,7 +1,5 @@
 """The toy models behind the real nodes, and the judge of what they draw. For tests and benchmarks."""
 
-from .session import run  # isort: skip (it makes `toy` importable)
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -12,9 +10,10 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from toy.judge import Judge, Reading, colour_error
-from toy.world import SIZE, SUBJECTS, Scenes, random_scenes, render
+from toy.world import SIZE, SUBJECTS, Scenes
 
 from .bootstrap import TOY
+from .session import run
 
 ALL_RIGHT_COLOUR_ERROR = 0.15
 
@@ -57,12 +56,6 @@ def toy(architecture: str) -> Studio:
     if architecture == "flux":
         return replace(toy("unet"), model=run("UNETLoader", unet_name="toy-flux.safetensors")[0], scheduler="simple")
     return Studio(*run("CheckpointLoaderSimple", ckpt_name="toy.safetensors"))
-
-
-def scenes(count: int, seed: int) -> tuple[Scenes, Tensor]:
-    """Drawn references: the truth, and the pictures as ComfyUI passes them."""
-    truth = random_scenes(count, torch.Generator().manual_seed(seed))
-    return truth, render(truth).movedim(1, -1)
 
 
 def references(pictures: Sequence[Tensor] | Tensor, weights: Sequence[float] | None = None, **options: Any) -> Any:

@@ -78,8 +78,7 @@ def serve(
     """Runs a server that writes only under `base`. A pack already in `base/custom_nodes` is used as it is."""
     if not (base / "custom_nodes").exists():
         copy_entries(SHIPPED, base / "custom_nodes" / "styleloom")
-    (base / "custom_nodes" / "toy").mkdir(exist_ok=True)
-    shutil.copy(TOY / "__init__.py", base / "custom_nodes" / "toy")
+    shutil.copy(TOY / "architectures.py", base / "custom_nodes" / "toy_architectures.py")
     (base / "user").mkdir(exist_ok=True)
     paths = base / "model_paths.yaml"
     folders = {"checkpoints": checkpoints, "diffusion_models": TOY, "styleloom": MODELS}

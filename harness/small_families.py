@@ -1,7 +1,5 @@
 """Every supported family as a small model of its real class, with the same random weights on every host."""
 
-from . import random_models  # isort: skip (it starts the host)
-
 import copy
 import importlib
 import math
@@ -16,6 +14,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from . import random_models
 from .random_models import FLUX, SD15, SDXL, Text
 from .studio import Studio
 

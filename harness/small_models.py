@@ -1,7 +1,5 @@
 """Small random models of the classes whose real weights tests cannot count on, saved as the hub would have them."""
 
-from . import session  # noqa: F401  isort: skip (it starts the host)
-
 import shutil
 from functools import cache
 from pathlib import Path

@@ -1,21 +1,20 @@
 """A graph described once, and written both as a frontend workflow and as its API twin."""
 
-from .session import NODES, widget_defaults  # isort: skip (it starts the host)
-
 import itertools
-import re
+import json
 from dataclasses import dataclass, field
 from typing import Any
 
 from .bootstrap import ROOT
+from .session import NODES, widget_defaults
 
 WIDGET_TYPES = ("INT", "FLOAT", "STRING", "BOOLEAN", "COMBO")
 WIDTH, GAP, TITLE, GROUP_TITLE = 340, 20, 30, 50
 # Room for what the frontend adds to a node: previews, players and our own result panels.
-PANELS = re.findall(r"^  (Styleloom\w+): (\d+),$", (ROOT / "js" / "results.js").read_text(encoding="utf-8"), re.M)
+PANELS = json.loads((ROOT / "js" / "panels.json").read_bytes())
 PANEL_MARGIN = 30
 EXTRA_HEIGHT = {"LoadImage": 230, "LoadAudio": 110, "SaveImage": 380, "PreviewImage": 300, "KSampler": 26} | {
-    name: int(height) + PANEL_MARGIN for name, height in PANELS
+    name: height + PANEL_MARGIN for name, height in PANELS.items()
 }
 EXTRA_HEIGHT["StyleloomSaveSet"] += EXTRA_HEIGHT["SaveImage"]
 

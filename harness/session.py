@@ -1,10 +1,11 @@
-"""A real ComfyUI inside this process. Importing this module starts it, with the toys and the pack (as `pack`)."""
+"""A real ComfyUI inside this process. `start` loads it, with the toys and the pack (as `pack`)."""
 
 import asyncio
 import importlib.util
 import os
 import sys
 import time
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -14,9 +15,10 @@ import torch
 from .bootstrap import MODELS, ROOT, TOY, WORK, find_host
 
 BASE = WORK / "session"
+NODES: dict[str, Any] = {}  # the host's and the pack's, once started
 
 
-def _import_folder(name: str, folder: Path) -> ModuleType:
+def import_folder(name: str, folder: Path) -> ModuleType:
     spec = importlib.util.spec_from_file_location(name, folder / "__init__.py")
     assert spec and spec.loader
     sys.modules[name] = module = importlib.util.module_from_spec(spec)
@@ -24,7 +26,9 @@ def _import_folder(name: str, folder: Path) -> ModuleType:
     return module
 
 
-def _start() -> tuple[dict[str, Any], float]:
+@cache
+def start() -> float:
+    """Gives the seconds that importing the pack took."""
     sys.path.insert(0, str(find_host()))  # first, so that `nodes` is the host's and not the pack's folder
     from comfy.cli_args import args
 
@@ -45,14 +49,12 @@ def _start() -> tuple[dict[str, Any], float]:
     for kind in ("checkpoints", "diffusion_models"):
         folder_paths.add_model_folder_path(kind, str(TOY))
     folder_paths.add_model_folder_path("styleloom", str(MODELS))
-    _import_folder("toy", TOY)
+    importlib.import_module("toy.architectures")
     began = time.perf_counter()
-    extension = asyncio.run(_import_folder("pack", ROOT).comfy_entrypoint())
+    extension = asyncio.run(import_folder("pack", ROOT).comfy_entrypoint())
     ours = {node.GET_SCHEMA().node_id: node for node in asyncio.run(extension.get_node_list())}
-    return nodes.NODE_CLASS_MAPPINGS | ours, time.perf_counter() - began
-
-
-NODES, IMPORT_SECONDS = _start()
+    NODES.update(nodes.NODE_CLASS_MAPPINGS | ours)
+    return time.perf_counter() - began
 
 
 def widget_defaults(node_id: str) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 WORK = ROOT / ".dev"
 MODELS = WORK / "models"  # downloaded once, for every session and server
-TOY = ROOT / "tests" / "toy"
+TOY = ROOT / "toy"
 HOST_PACKAGES = "host-packages.txt"  # in the environment: what it held before the pack's requirements
 INTERPRETER = "Scripts/python.exe" if os.name == "nt" else "bin/python"
 SHIPPED = (
@@ -72,6 +72,10 @@ def environment(host: Path) -> dict[str, str]:
     """Variables under which Python writes no bytecode into the host's tree."""
     inherited = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     return inherited | {"COMFYUI_PATH": str(host), "PYTHONPYCACHEPREFIX": str(WORK / "cache" / "bytecode")}
+
+
+def chromium() -> str | None:
+    return os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, ("chromium", "google-chrome"))), None)
 
 
 def copy_entries(names: tuple[str, ...], target: Path) -> None:

@@ -1,8 +1,7 @@
 """The templates with small models and made-up inputs put in, so that each can run anywhere."""
 
-from . import random_models, small_models, studio  # isort: skip (they start the host)
-
 import json
+from dataclasses import replace
 from io import BytesIO
 from typing import Any
 
@@ -13,14 +12,48 @@ from safetensors.torch import save_file
 from scipy.io import wavfile
 
 from pack.styleloom.pixels import as_image
-from toy.world import SUBJECTS
+from pack.styleloom.sets import items, table
+from toy.world import SUBJECTS, scenes
 
+from . import random_models, small_models, studio
 from .bootstrap import ROOT
-from .demo import on_toy
-from .graph import Graph
+from .graph import Graph, Wire
 from .server import Server
 
 HINT_GAIN = 3.3
+TOY_PROMPTS = ("a star", "a house", "a boat", "a fish", "a heart", "a tree")
+
+
+def on_toy(graph: Graph, steps: int = 20) -> Graph:
+    """The same graph with the toy in place of its checkpoint, at the size and CFG that the toy was trained for."""
+
+    def rewire(old: Wire, new: Wire) -> None:
+        for node in graph.nodes:
+            node.inputs = {name: new if x == old else x for name, x in node.inputs.items()}
+
+    for loader in graph.of_kind("UNETLoader"):
+        loader.inputs["unet_name"], loader.downloads = "toy-flux.safetensors", []
+    for loader in graph.of_kind("CheckpointLoaderSimple"):
+        if "flux" in loader.inputs["ckpt_name"]:
+            rewire(loader[0], graph.add(loader.group, "UNETLoader", unet_name="toy-flux.safetensors")[0])
+    # The toy's text encoder and VAE exist only inside its checkpoint.
+    for kind, slot in (("CheckpointLoaderSimple", 0), ("DualCLIPLoader", 1), ("VAELoader", 2)):
+        for loader in graph.of_kind(kind):
+            loader.kind, loader.inputs, loader.downloads = (
+                "CheckpointLoaderSimple",
+                {"ckpt_name": "toy.safetensors"},
+                [],
+            )
+            rewire(loader[0], loader[slot])
+    for node in graph.of_kind("StyleloomPromptSet"):
+        node.inputs |= {"width": 256, "height": 256}
+        if isinstance(lines := node.inputs["prompts"], str):
+            rows = zip(items.read(lines), TOY_PROMPTS, strict=False)
+            toys = [replace(row, text=words) for row, words in rows]
+            node.inputs["prompts"] = table.written(toys) if toys[0].name else "\n".join(row.text for row in toys)
+    for node in (*graph.of_kind("KSampler"), *graph.of_kind("StyleloomCompare")):
+        node.inputs |= {"steps": steps, "cfg": 3.0}
+    return graph
 
 
 def toy_controlnet() -> Any:
@@ -40,7 +73,7 @@ def toy_controlnet() -> Any:
 
 def stock(server: Server) -> None:
     """Gives the server the files that `rehearse` names."""
-    for number, picture in enumerate(studio.scenes(4, seed=12)[1], 1):
+    for number, picture in enumerate(scenes(4, seed=12)[1], 1):
         server.upload(f"picture-{number}.png", as_image(picture))
     server.upload("example.png", as_image(picture))
     server.upload("memo.flac", (ROOT / "tests" / "data" / "star.flac").read_bytes())
@@ -76,7 +109,7 @@ def rehearse(graph: Graph, steps: int = 6) -> Graph:
         node.inputs["largest_size"] = 256
     for node in graph.of_kind("CLIPTextEncode"):
         if node.title == "Positive":
-            node.inputs["text"] = f"a {SUBJECTS[studio.scenes(4, seed=12)[0].subject[1]]}"  # what picture 2 shows
+            node.inputs["text"] = f"a {SUBJECTS[scenes(4, seed=12)[0].subject[1]]}"  # what picture 2 shows
     for node, name in zip(graph.of_kind("LoadAudio"), ("memo.flac", "track.wav"), strict=False):
         node.inputs["audio"] = name
     return graph

@@ -1,7 +1,5 @@
 """Real ComfyUI model classes with random weights, full-size or shrunk."""
 
-from . import session  # noqa: F401  isort: skip (it starts the host)
-
 import math
 from collections.abc import Callable
 from typing import Any

@@ -1,6 +1,6 @@
 """Trains the toy models and their judge from scratch: about 30 minutes on one H100.
 
-From tests/, with ComfyUI 0.3.75 on PYTHONPATH: `python -m toy.train STAGE DIR`, for the stages autoencoder, judge,
+From the project's folder, with ComfyUI 0.3.75 on PYTHONPATH: `python -m toy.train STAGE DIR`, for the stages autoencoder, judge,
 denoiser, pack and flux in that order.
 """
 
@@ -24,7 +24,7 @@ from comfy.taesd.taesd import TAESD
 from safetensors.torch import load_file, save_file
 from torch import nn
 
-from . import TEXT_CONFIG, Toy, ToyFlux
+from .architectures import TEXT_CONFIG, Toy, ToyFlux
 from .judge import Judge, colour_error
 from .world import NO_SUBJECT, PATTERNS, SUBJECTS, random_scenes, render
 

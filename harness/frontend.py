@@ -1,8 +1,6 @@
 """The real frontend in headless Chromium."""
 
 import base64
-import os
-import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +10,7 @@ from typing import Any
 
 from playwright.sync_api import Page, sync_playwright
 
+from .bootstrap import chromium
 from .graph import Node
 from .server import Server
 
@@ -35,10 +34,6 @@ EDIT = """([id, name, value]) => {
 }"""
 ACTIVE, MUTED, BYPASSED = 0, 2, 4  # the modes of a node
 PANELS_MS = 700  # within which the panels are drawn again
-
-
-def chromium() -> str | None:
-    return os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, ("chromium", "google-chrome"))), None)
 
 
 @dataclass

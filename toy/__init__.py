@@ -1,0 +1,1 @@
+"""Small trained models, the drawn world that they know, and its judge."""
