@@ -11,10 +11,9 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from devtools.demo import as_pixels
 from harness.session import run
 from harness.small_models import real_vae
-from harness.studio import Studio, references, toy
+from harness.studio import Studio, as_pixels, references, toy
 from pack.styleloom.align import colour
 from toy.world import SIZE, SUBJECTS, Scenes, render, scenes
 

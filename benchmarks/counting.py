@@ -30,13 +30,13 @@ class Counter(TorchDispatchMode):
         inputs = [x for x in tree_leaves((args, kwargs)) if isinstance(x, Tensor)]
         if not any(x.is_meta for x in inputs) and kwargs.get("device") != torch.device("meta"):
             return operator(*args, **kwargs)
+        if packet in (aten.item, aten._local_scalar_dense, aten.is_nonzero):  # a peer asks whether all is finite
+            return True if args[0].dtype == torch.bool else 1.0
         if packet is aten.scaled_dot_product_attention:
             q, k, v = args[:3]
             self.flops += sdpa_flop_count(q.shape, k.shape, v.shape)
             result = torch.empty_like(q.transpose(1, 2), memory_format=torch.contiguous_format).transpose(1, 2)
         elif packet in (aten.to, aten._to_copy) and _leaves_device(args, kwargs):
-            if isinstance(args[0], torch.nn.Parameter):  # the host loading its model
-                return args[0]
             result = torch.zeros((), dtype=args[0].dtype).expand(args[0].shape)
         elif operator._schema.is_mutable and isinstance(args[0], Tensor) and not args[0].is_meta:
             return args[0]

@@ -14,10 +14,9 @@ import folder_paths
 from matplotlib.figure import Figure
 from PIL import Image
 
-from devtools.demo import as_pixels
 from harness.bootstrap import WORK
 from harness.session import run
-from harness.studio import Studio, toy
+from harness.studio import Studio, as_pixels, toy
 from pack.styleloom.style.sweep import MIXINGS, sweep
 from toy.world import scenes
 

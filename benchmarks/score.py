@@ -16,9 +16,8 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from devtools.demo import as_pixels
 from harness.session import run
-from harness.studio import references
+from harness.studio import as_pixels, references
 from pack.styleloom.style.pictures import resize
 from toy.world import scenes
 

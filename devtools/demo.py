@@ -5,22 +5,18 @@ import json
 import shutil
 from pathlib import Path
 
-import torch
 from PIL import Image, ImageOps
 
 from harness.bootstrap import TOY, WORK
 from harness.graph import Graph
 from harness.rehearsal import on_toy
 from harness.server import serve
-from pack.styleloom.pixels import as_image, from_image
+from harness.studio import as_pixels
+from pack.styleloom.pixels import as_image
 from pack.styleloom.score import drawing, sheet
 from toy.world import scenes
 
 from .templates import several_references
-
-
-def as_pixels(picture: Image.Image) -> torch.Tensor:
-    return from_image(ImageOps.exif_transpose(picture).convert("RGB"))
 
 
 def _graph(checkpoint: Path | None, names: list[str]) -> Graph:

@@ -83,7 +83,17 @@ def denoiser(family: str, config: dict[str, Any], dtype: torch.dtype = torch.flo
     model = description.get_model({}, device=torch.device("meta") if meta else device)
     if not meta:
         fill(model.diffusion_model)
-    return comfy.model_patcher.ModelPatcher(model, device, device)
+    return (_Unmoved if meta else comfy.model_patcher.ModelPatcher)(model, device, device)
+
+
+class _Unmoved(comfy.model_patcher.ModelPatcher):
+    """For weights that have no storage to move."""
+
+    def load(self, *_: Any, **__: Any) -> None:
+        pass
+
+    def unpatch_model(self, device_to: Any = None, unpatch_weights: bool = True) -> None:
+        super().unpatch_model(None, unpatch_weights=False)
 
 
 def autoencoder(channels: int = 4) -> Any:

@@ -6,9 +6,11 @@ from functools import cache
 from typing import Any
 
 import torch
+from PIL import Image, ImageOps
 from safetensors.torch import load_file
 from torch import Tensor
 
+from pack.styleloom.pixels import from_image
 from toy.judge import Judge, Reading, colour_error
 from toy.world import SIZE, SUBJECTS, Scenes
 
@@ -56,6 +58,10 @@ def toy(architecture: str) -> Studio:
     if architecture == "flux":
         return replace(toy("unet"), model=run("UNETLoader", unet_name="toy-flux.safetensors")[0], scheduler="simple")
     return Studio(*run("CheckpointLoaderSimple", ckpt_name="toy.safetensors"))
+
+
+def as_pixels(picture: Image.Image) -> torch.Tensor:
+    return from_image(ImageOps.exif_transpose(picture).convert("RGB"))
 
 
 def references(pictures: Sequence[Tensor] | Tensor, weights: Sequence[float] | None = None, **options: Any) -> Any:

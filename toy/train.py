@@ -1,7 +1,7 @@
 """Trains the toy models and their judge from scratch: about 30 minutes on one H100.
 
-From the project's folder, with ComfyUI 0.3.75 on PYTHONPATH: `python -m toy.train STAGE DIR`, for the stages autoencoder, judge,
-denoiser, pack and flux in that order.
+From the project's folder, with ComfyUI 0.3.75 on PYTHONPATH: `python -m toy.train STAGE DIR`, for the stages
+autoencoder, judge, denoiser, pack and flux in that order.
 """
 
 import argparse

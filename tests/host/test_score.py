@@ -9,11 +9,10 @@ from PIL import Image, ImageDraw, ImageFont
 
 from benchmarks.placing import LEFT
 from benchmarks.score import copied, cropped, pasted
-from devtools.demo import as_pixels
 from harness import small_models
 from harness.bootstrap import MODELS
 from harness.session import run
-from harness.studio import other_subjects, references
+from harness.studio import as_pixels, other_subjects, references
 from pack.styleloom.host.helpers import models
 from pack.styleloom.pixels import as_image
 from pack.styleloom.score import backdrop, drawing, heat, table

@@ -7,11 +7,11 @@ import pytest
 import torch
 from PIL import Image
 
-from devtools.demo import as_pixels
 from harness.awkward_files import BLUE, GREEN, RED, files, saved, stripes, with_margin, yardstick
 from harness.graph import Graph
 from harness.server import JobError
 from harness.session import NODES
+from harness.studio import as_pixels
 from pack.styleloom.pixels import as_image
 from pack.styleloom.style.style_file import read
 from toy.world import scenes

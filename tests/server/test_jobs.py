@@ -9,13 +9,12 @@ import psutil
 import pytest
 import torch
 
-from devtools.demo import as_pixels
 from devtools.templates import TEMPLATES, one_reference, paths
 from harness.bootstrap import ROOT
 from harness.graph import Graph
 from harness.rehearsal import rehearse
 from harness.server import JobError, serve
-from harness.studio import verdicts
+from harness.studio import as_pixels, verdicts
 from pack.styleloom.pixels import as_image
 from toy.world import SUBJECTS, scenes
 
