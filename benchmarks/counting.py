@@ -11,6 +11,7 @@ from torch.utils.flop_counter import flop_registry, sdpa_flop_count
 
 aten = torch.ops.aten
 NO_KERNEL = {aten.empty, aten.empty_like, aten.new_empty, aten.empty_strided, aten._unsafe_view}
+_RESULTS: dict[Any, Any] = {}
 
 
 class Counter(TorchDispatchMode):
@@ -36,6 +37,8 @@ class Counter(TorchDispatchMode):
             q, k, v = args[:3]
             self.flops += sdpa_flop_count(q.shape, k.shape, v.shape)
             result = torch.empty_like(q.transpose(1, 2), memory_format=torch.contiguous_format).transpose(1, 2)
+        elif packet is aten.rms_norm:  # one kernel on a GPU
+            result = torch.empty_like(args[0], device="meta")
         elif packet in (aten.to, aten._to_copy) and _leaves_device(args, kwargs):
             result = torch.zeros((), dtype=args[0].dtype).expand(args[0].shape)
         elif operator._schema.is_mutable and isinstance(args[0], Tensor) and not args[0].is_meta:
@@ -46,7 +49,7 @@ class Counter(TorchDispatchMode):
             if parts is not NotImplemented:
                 return parts
             args, kwargs = tree_map_only(Tensor, lambda x: x.to("meta"), (args, kwargs))
-            result = operator(*args, **kwargs)
+            result = _on_meta(operator, args, kwargs)
             if packet in flop_registry:
                 self.flops += flop_registry[packet](*args, **kwargs, out_val=result)
         if not operator.is_view or packet is aten.to:
@@ -67,6 +70,27 @@ class Counter(TorchDispatchMode):
     def _change(self, size: int) -> None:
         self._alive += size
         self.peak = max(self.peak, self._alive)
+
+
+def _on_meta(operator: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """Most meta kernels are slow Python, and every step asks them the same."""
+    if operator.is_view or operator.overloadpacket is aten._unsafe_view:
+        return operator(*args, **kwargs)
+    leaves = tree_leaves((args, kwargs))
+    key = (operator, *((x.shape, x.stride(), x.dtype) if isinstance(x, Tensor) else (type(x), x) for x in leaves))
+    if key not in _RESULTS:
+        _RESULTS[key] = tree_map_only(Tensor, _Layout, operator(*args, **kwargs))
+    if operator._schema.is_mutable:
+        return kwargs.get("out", args[0])
+    return tree_map_only(_Layout, _Layout.tensor, _RESULTS[key])
+
+
+class _Layout:
+    def __init__(self, x: Tensor) -> None:
+        self.shape, self.stride, self.dtype = x.shape, x.stride(), x.dtype
+
+    def tensor(self) -> Tensor:
+        return torch.empty_strided(self.shape, self.stride, dtype=self.dtype, device="meta")
 
 
 def _leaves_device(args: Any, kwargs: dict[str, Any]) -> bool:

@@ -81,6 +81,7 @@ def denoiser(family: str, config: dict[str, Any], dtype: torch.dtype = torch.flo
     description.set_inference_dtype(dtype, None)
     device = torch.device("cpu") if meta else comfy.model_management.get_torch_device()
     model = description.get_model({}, device=torch.device("meta") if meta else device)
+    model.diffusion_model.to(dtype)  # as loading a checkpoint would
     if not meta:
         fill(model.diffusion_model)
     return (_Unmoved if meta else comfy.model_patcher.ModelPatcher)(model, device, device)

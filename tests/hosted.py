@@ -6,6 +6,7 @@ from harness import rehearsal, studio
 from harness.open_meteo import OpenMeteo
 from harness.server import serve
 from pack.styleloom.host.cache import CACHE
+from toy.world import scenes
 
 
 @pytest.fixture(scope="session")
@@ -21,7 +22,7 @@ def each_toy(request):
 @pytest.fixture(scope="session")
 def drawn():
     """Four drawn pictures and the truth about them."""
-    return studio.scenes(4, seed=41)
+    return scenes(4, seed=41)
 
 
 @pytest.fixture(scope="session")

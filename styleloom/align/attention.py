@@ -20,12 +20,11 @@ BIAS_CHANNELS = 8  # fused kernels want a head width that is a multiple of 8
 class Loan:
     """What references offer one layer. Each row of these tensors serves an equal run of rows of the batch.
 
-    `tokens` is [rows, tokens, 2, heads, width], keys then values. `places` says which of them lies on each cell of the
-    picture, if they are to be rearranged. `bias` is [tokens, 1, 1], added to the logits; None means zero.
+    `tokens` is [rows, tokens, 2, heads, width], keys then values. `bias` is [tokens, 1, 1], added to the logits; None
+    means zero.
     """
 
     tokens: Tensor
-    places: Tensor | None
     key_scale: float
     bias: Tensor | None
     adain_moments: Moments | None
@@ -35,10 +34,10 @@ class Loan:
 def shared_attention(layer: Layer, loan: Loan, recipe: Recipe, progress: float, where: Tensor | None = None) -> Tensor:
     """What `layer` gives in the style of `loan`, at `progress` from the first step (0) to the last (1).
 
-    `where`, [batch or 1, cells], is the part of the picture whose statistics are to be moved.
+    `where`, [batch or 1, cells], weighs the part of the picture whose statistics are to be moved, and adds up to 1.
     """
     own = _normalised(layer, loan, recipe, where)
-    keys, values = (loan.tokens if loan.places is None else loan.tokens.index_select(1, loan.places)).unbind(2)
+    keys, values = loan.tokens.unbind(2)
     scale: float | Tensor = loan.key_scale
     if layer.rotation is not None:
         keys = (layer.rotation if recipe.on_grid else layer.rotation.mean)(keys)
@@ -54,16 +53,16 @@ def shared_attention(layer: Layer, loan: Loan, recipe: Recipe, progress: float, 
 
 
 def _normalised(layer: Layer, loan: Loan, recipe: Recipe, where: Tensor | None) -> Roles:
-    """The picture's queries, keys and values, after AdaIN on the recipe's roles: stacked, to save kernel launches."""
+    """The picture's queries, keys and values, after AdaIN on the recipe's roles."""
     own = {role: layer.own(role) for role in "qkv"}
     if loan.adain_moments is None or not recipe.adain_amount:
         return own
-    chosen = [layer.own(role, recipe.adain_rotated) for role in recipe.adain_roles]
-    stacked = chosen[0][:, :, None] if len(chosen) == 1 else torch.stack(chosen, 2)
-    moved = adain(stacked, loan.adain_moments, recipe.adain_amount, recipe.epsilon, where).unbind(2)
-    for role, x in zip(recipe.adain_roles, moved, strict=True):
-        own[role] = x if recipe.adain_rotated else layer.rotated(role, x)
-    return own
+    roles = recipe.adain_roles
+    stacked = layer.stacked(roles, recipe.adain_rotated)
+    moved = adain(stacked, loan.adain_moments, recipe.adain_amount, recipe.epsilon, where)
+    return own | dict(
+        zip(roles, (moved if recipe.adain_rotated else layer.rotated(roles, moved)).unbind(2), strict=True)
+    )
 
 
 def _gated(own: Roles, keys: Tensor, values: Tensor, recipe: Recipe, ramp: float, where: Tensor | None) -> Roles:

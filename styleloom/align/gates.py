@@ -4,10 +4,9 @@ All tensors are [batch, tokens, heads, width], and the reference's may have one 
 """
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from .statistics import adain, token_moments
+from .statistics import adain, length, token_moments
 
 TINY = 1e-6  # the least that is divided by
 
@@ -19,16 +18,14 @@ def ramp(progress: float) -> float:
 
 def aligned_keys(keys: Tensor, reference: Tensor, amount: float) -> Tensor:
     """Each key, `amount` of the way to its projection on the reference's."""
-    own, lent = keys.float(), reference.float()
-    along = (own * lent).sum(-1, keepdim=True) / lent.square().sum(-1, keepdim=True).clamp_min(TINY)
-    return torch.lerp(own, lent * along, amount).to(keys.dtype)
+    direction = _direction(reference, TINY**0.5)
+    return (keys * (1 - amount)).addcmul_(direction, _along(keys, direction).to(keys.dtype), value=amount)
 
 
 def injected_values(values: Tensor, reference: Tensor, amount: float) -> Tensor:
     """Each value moved to the reference's by `amount` times their cosine, where that is positive."""
-    own, lent = values.float(), reference.float()
-    likeness = F.cosine_similarity(own, lent, dim=-1, eps=TINY).clamp(0, 1)
-    return torch.lerp(own, lent, amount * likeness[..., None]).to(values.dtype)
+    likeness = (_along(values, _direction(reference, TINY)) / length(values, -1).clamp_min(TINY)).clamp(0, 1)
+    return torch.lerp(values, reference, (amount * likeness).to(values.dtype))
 
 
 def normalised_values(values: Tensor, reference: Tensor, amount: float, epsilon: float, where: Tensor | None) -> Tensor:
@@ -37,3 +34,12 @@ def normalised_values(values: Tensor, reference: Tensor, amount: float, epsilon:
     variance = (target.std.float().square() - epsilon).clamp_min(0)
     gate = variance / variance.amax(-1, keepdim=True).clamp_min(TINY)
     return adain(values, target, (amount * gate).to(values.dtype), epsilon, where)
+
+
+def _direction(x: Tensor, shortest: float) -> Tensor:
+    """Of length 1, so that a product with it cannot overflow half precision."""
+    return x / length(x, -1).clamp(shortest, torch.finfo(x.dtype).max).to(x.dtype)
+
+
+def _along(x: Tensor, direction: Tensor) -> Tensor:
+    return (x * direction).sum(-1, keepdim=True, dtype=torch.promote_types(x.dtype, torch.float32))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
 
+import torch
 from torch import Tensor
 
 from .rope import Rotation
@@ -46,19 +47,30 @@ class Layer:
             )
         return self.grid
 
-    def own(self, role: str, rotated: bool = True) -> Tensor:
+    def own(self, role: str) -> Tensor:
         """The picture's queries, keys or values."""
-        x = self.qkv[role][:, self.picture]
-        return x if rotated or role == "v" or self.rotation is None else self.rotation.inverse(x)
+        return self.qkv[role][:, self.picture]
 
-    def rotated(self, role: str, x: Tensor) -> Tensor:
-        """Undoes `own(role, rotated=False)`."""
-        return x if role == "v" or self.rotation is None else self.rotation(x)
+    def stacked(self, roles: str, rotated: bool) -> Tensor:
+        """Some of "qkv" as [batch, tokens, roles, heads, width], on which one kernel does the work of several."""
+        x = self.own(roles)[:, :, None] if len(roles) == 1 else torch.stack(list(map(self.own, roles)), 2)
+        return x if rotated or self.rotation is None else _turned(self.rotation.inverse, roles, x)
+
+    def rotated(self, roles: str, x: Tensor) -> Tensor:
+        """Undoes `stacked(roles, rotated=False)`."""
+        return x if self.rotation is None else _turned(self.rotation, roles, x)
 
     def around(self, x: Tensor, axis: int = 1) -> tuple[Tensor, Tensor]:
         """What `x` has before and after the picture."""
         before, _, after = x.tensor_split((self.picture.start, self.picture.stop), axis)
         return before, after
+
+
+def _turned(rotation: Rotation, roles: str, x: Tensor) -> Tensor:
+    """Values have no positions."""
+    count = len(roles.removesuffix("v"))
+    turned = rotation(x[:, :, :count].flatten(2, 3)).unflatten(2, (count, x.shape[3]))
+    return turned if count == len(roles) else torch.cat((turned, x[:, :, count:]), 2)
 
 
 class Tap:

@@ -11,6 +11,7 @@ from torch import Tensor
 from ..style.pictures import cells_kept
 from ..style.recipes import Recipe
 from .layer import Layer, Tap
+from .packing import Packed
 from .statistics import Moments, group_moments, token_moments
 
 
@@ -28,6 +29,7 @@ class Recording:
 
     At a layer, "tokens" is [rows, tokens, 2, heads, width]: keys free of positions, then values. The moments "adain"
     are of the recipe's roles, stacked likewise, and "output" of what attention gave. A GroupNorm's are "norm".
+    Packed tokens also have "steps", and the moments "tokens".
     """
 
     tensors: dict[tuple[Hashable, str], Tensor] = field(default_factory=dict)
@@ -36,8 +38,14 @@ class Recording:
     def tokens(self, layer: Hashable) -> Tensor:
         return self.tensors[layer, "tokens"]
 
-    def moments(self, place: Hashable, name: str) -> Moments:
-        return Moments(self.tensors[place, f"{name} mean"], self.tensors[place, f"{name} std"])
+    def by_token(self, layer: Hashable, count: int) -> list[Tensor]:
+        """The first `count` tokens, or all for 0, and their steps if they are packed."""
+        found = (self.tensors.get((layer, name)) for name in ("tokens", "steps"))
+        return [x[:, : count or None] for x in found if x is not None]
+
+    def moments(self, place: Hashable, name: str) -> Tensor:
+        """Means and deviations, as [rows, 2, ...]."""
+        return self.tensors[place, f"{name} moments"]
 
     def map(self, change: Callable[[Tensor], Tensor]) -> "Recording":
         return Recording({key: change(x) for key, x in self.tensors.items()}, self.samples)
@@ -53,14 +61,22 @@ class Recording:
 class Recorder(Tap):
     """Fills a recording from the part of a picture inside `mask`, with at most `quota` tokens in each layer.
 
-    Under a quota the tokens are shuffled, so that any prefix is a fair sample. A quota of 0 keeps them all.
+    Under a quota the tokens are shuffled, so that any prefix is a fair sample. A quota of 0 keeps them all in
+    their order. With `to_ram`, each layer leaves the device as it is recorded.
     """
 
     def __init__(
-        self, recipe: Recipe, mask: Tensor | None = None, quota: int = 0, into: Recording | None = None
+        self,
+        recipe: Recipe,
+        mask: Tensor | None = None,
+        quota: int = 0,
+        into: Recording | None = None,
+        to_ram: bool = False,
+        packs: bool = False,
     ) -> None:
         self.recording = into or Recording()
         self._recipe, self._mask, self._quota = recipe, mask, quota
+        self._to_ram, self._packs = to_ram, packs
         self._orders: dict[tuple[int, ...], tuple[Sample, Tensor]] = {}
 
     @property
@@ -76,15 +92,18 @@ class Recorder(Tap):
         sample, order = self._order(layer.whole_grid("Align Batch"), layer.qkv["q"].device)
 
         def inside(x: Tensor) -> Tensor:
-            return x if order is None else x.index_select(1, order)
+            return x if self._mask is None or order is None else x.index_select(1, order)
 
-        wanted = "kv" if recipe.adain_rotated else "kv" + recipe.adain_roles
-        free = {role: inside(layer.own(role, rotated=False)) for role in dict.fromkeys(wanted)}
-        self.recording.tensors[key, "tokens"] = torch.stack([free[role][:, : self._quota or None] for role in "kv"], 2)
+        roles = recipe.adain_roles
+        measured = inside(layer.stacked(roles, recipe.adain_rotated)) if roles else None
+        if measured is not None and "k" in roles and not recipe.adain_rotated:
+            keys = measured[:, :, roles.index("k")]
+        else:
+            keys = inside(layer.stacked("k", rotated=False))[:, :, 0]
+        self._keep_tokens(key, torch.stack((keys, inside(layer.own("v"))), 2), order)
         self.recording.samples[key] = sample
-        if roles := recipe.adain_roles:
-            measured = [inside(layer.own(role)) if recipe.adain_rotated else free[role] for role in roles]
-            self._keep(key, "adain", token_moments(torch.stack(measured, 2), recipe.epsilon))
+        if measured is not None:
+            self._keep(key, "adain", token_moments(measured, recipe.epsilon))
         if recipe.output_adain:
             self._keep(key, "output", token_moments(inside(layer.plain[:, layer.picture]), recipe.epsilon))
         return layer.plain
@@ -94,8 +113,25 @@ class Recorder(Tap):
         self._keep(number, "norm", group_moments(x, groups, kept))
         return super().norm(number, x, groups)
 
+    def _keep_tokens(self, layer: Hashable, tokens: Tensor, order: Tensor | None) -> None:
+        """`tokens` are all those inside the mask, so that packing does not depend on the quota."""
+        parts = {"tokens": tokens}
+        if self._packs:
+            packed = Packed.of(tokens)
+            parts = {"tokens": packed.codes, "steps": packed.steps}
+            self._keep(layer, "tokens", packed.moments)
+        for name, x in parts.items():
+            if self._mask is None and order is not None:
+                x = x.index_select(1, order[: self._quota])
+            elif 0 < self._quota < x.shape[1]:
+                x = x[:, : self._quota].clone()
+            self._store(layer, name, x)
+
     def _keep(self, place: Hashable, name: str, moments: Moments) -> None:
-        self.recording.tensors.update({(place, f"{name} mean"): moments.mean, (place, f"{name} std"): moments.std})
+        self._store(place, f"{name} moments", torch.stack((moments.mean, moments.std), 1))
+
+    def _store(self, place: Hashable, name: str, x: Tensor) -> None:
+        self.recording.tensors[place, name] = x.cpu() if self._to_ram else x
 
     def _order(self, grid: tuple[int, ...], device: torch.device) -> tuple[Sample, Tensor | None]:
         """The sample of a grid, and on the device all its cells inside the mask."""

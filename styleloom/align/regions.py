@@ -60,15 +60,31 @@ class ByRegion:
         return torch.addcmul(mean, self.standard.reshape(*mean.shape[:2], -1), std).view(self.standard.shape)
 
 
-def by_region(x: Tensor, groups: int, regions: Tensor, apart: float) -> ByRegion:
-    """`x` is [batch, channels, h, w] and `regions` [batch or 1, count, h, w]. With `apart` 0, all are one region."""
-    zones = torch.cat((regions, (1 - regions.sum(1, keepdim=True)).clamp_min(0)), 1).flatten(2)
-    weights = apart * zones / zones.amax(2, keepdim=True).clamp_min(TINY) + (1 - apart) + SURROUNDINGS
-    weights = F.normalize(weights, p=1, dim=2).mT
-    grouped = x.reshape(len(x), groups, -1, zones.shape[2]).float()
-    whole = grouped.mean((2, 3), keepdim=True)  # taken out first, or the variances would drown in rounding
-    grouped = grouped - whole
-    mean = grouped.mean(2) @ weights
-    std = ((grouped.square().mean(2) @ weights - mean.square()).clamp_min(0) + EPSILON).sqrt()
-    standard = torch.addcmul(((-mean / std) @ zones)[:, :, None], grouped, (std.reciprocal() @ zones)[:, :, None])
-    return ByRegion(standard.to(x.dtype).view(x.shape), mean + whole[..., 0], std)
+@dataclass(frozen=True)
+class Zones:
+    """The regions and what they leave: each one's `share` of a cell, [batch or 1, zones, cells], and each cell's
+    `weight` in its statistics, [batch or 1, cells, zones].
+    """
+
+    share: Tensor
+    weight: Tensor
+
+    @staticmethod
+    def of(regions: Tensor, apart: float) -> "Zones":
+        """`regions` is [batch or 1, count, h, w]. With `apart` 0, all are one region."""
+        share = torch.cat((regions, (1 - regions.sum(1, keepdim=True)).clamp_min(0)), 1).flatten(2)
+        weight = apart * share / share.amax(2, keepdim=True).clamp_min(TINY) + (1 - apart) + SURROUNDINGS
+        return Zones(share, F.normalize(weight, p=1, dim=2).mT)
+
+
+def by_region(x: Tensor, groups: int, zones: Zones) -> ByRegion:
+    """`x` is [batch, channels, h, w]. Only the moments of each group at each cell are taken to fp32."""
+    grouped = x.reshape(len(x), groups, -1, zones.share.shape[2])
+    cell_std, cell_mean = (one.float() for one in torch.std_mean(grouped, 2, correction=0))
+    whole = cell_mean.mean(2, keepdim=True)  # taken out first, or the variances would drown in rounding
+    cell_mean = cell_mean - whole
+    mean = cell_mean @ zones.weight
+    variance = (torch.addcmul(cell_std.square(), cell_mean, cell_mean) @ zones.weight).addcmul_(mean, mean, value=-1)
+    std, mean = variance.clamp_min_(0).add_(EPSILON).sqrt_(), mean + whole
+    gain, shift = (torch.stack((std.reciprocal(), -mean / std)) @ zones.share).to(x.dtype)[:, :, :, None]
+    return ByRegion(torch.addcmul(shift, grouped, gain).view(x.shape), mean, std)

@@ -12,7 +12,7 @@ from ..style.recipes import Recipe
 
 @dataclass(frozen=True)
 class Rotation:
-    """Turns each pair of channels. `cos` and `sin` are [tokens or 1, 1, width] in fp32, and `sin` carries the signs.
+    """Turns each pair of channels. `cos` and `sin` are [tokens or 1, 1, width], and `sin` carries the signs.
 
     A pair is two neighbouring channels or, with `split_half`, one from each half of the head.
     """
@@ -23,9 +23,8 @@ class Rotation:
 
     @staticmethod
     def of(matrices: Tensor, split_half: bool = False) -> "Rotation":
-        """From [tokens, pairs, 2, 2]."""
+        """From [tokens, pairs, 2, 2], in the precision of what is to be turned."""
         layout = "token pair part -> token 1 " + ("(part pair)" if split_half else "(pair part)")
-        matrices = matrices.float()
         on_diagonal, off_diagonal = (x.diagonal(dim1=-2, dim2=-1) for x in (matrices, matrices.flip(-1)))
         return Rotation(rearrange(on_diagonal, layout), rearrange(off_diagonal, layout), split_half)
 

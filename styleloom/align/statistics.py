@@ -19,16 +19,30 @@ class Moments:
         return Moments(change(self.mean), change(self.std))
 
 
-def token_moments(x: Tensor, epsilon: float, where: Tensor | None = None) -> Moments:
-    """`x` is [batch, tokens, ...]; the result is [batch, 1, ...]. `where`, [batch or 1, tokens], weighs the tokens."""
+def token_moments(x: Tensor, epsilon: float) -> Moments:
+    """`x` is [batch, tokens, ...]; the result is [batch, 1, ...]."""
+    std, mean = torch.std_mean(x, dim=1, keepdim=True, correction=int(x.shape[1] > 1))
+    return Moments(mean, _at_least(std, epsilon))
+
+
+def _centred(x: Tensor, epsilon: float, where: Tensor | None) -> tuple[Tensor, Moments]:
+    """`x` without its mean, and its moments. `where`, [batch or 1, tokens], weighs the tokens and adds up to 1."""
     if where is None:
-        std, mean = torch.std_mean(x, dim=1, keepdim=True, correction=int(x.shape[1] > 1))
-    else:
-        weights = (where / where.sum(1, keepdim=True).clamp_min(1e-12)).view(*where.shape, *[1] * (x.ndim - 2))
-        mean = (x * weights).sum(1, keepdim=True)
-        std, mean = ((x - mean).square() * weights).sum(1, keepdim=True).sqrt().to(x.dtype), mean.to(x.dtype)
-    # sqrt(variance + epsilon) as a hypotenuse: the variance itself overflows fp16.
-    return Moments(mean, torch.hypot(std, _constant(epsilon**0.5, x.device, x.dtype)))
+        moments = token_moments(x, epsilon)
+        return x - moments.mean, moments
+    mean = (where[:, None] @ x.flatten(2)).unflatten(2, x.shape[2:])
+    centred, roots = x - mean, where.sqrt().view(*where.shape, *[1] * (x.ndim - 2))
+    return centred, Moments(mean, _at_least(torch.linalg.vector_norm(centred * roots, dim=1, keepdim=True), epsilon))
+
+
+def _at_least(std: Tensor, epsilon: float) -> Tensor:
+    """sqrt(variance + epsilon) as a hypotenuse: the variance itself overflows fp16."""
+    return torch.hypot(std, _constant(epsilon**0.5, std.device, std.dtype))
+
+
+def length(x: Tensor, axis: int) -> Tensor:
+    """In fp32, where the squares cannot overflow, and with no copy of `x` in that precision."""
+    return torch.linalg.vector_norm(x, dim=axis, keepdim=True, dtype=torch.promote_types(x.dtype, torch.float32))
 
 
 @cache
@@ -49,10 +63,16 @@ def mix_moments(parts: Sequence[Moments], weights: Sequence[float]) -> Moments:
 
 def adain(x: Tensor, target: Moments, amount: float | Tensor, epsilon: float, where: Tensor | None = None) -> Tensor:
     """`x` is [batch, tokens, ...] and `target` [groups, 1, ...]; each group is a run of rows of the batch."""
-    own = token_moments(x, epsilon, where)
-    standard = (x - own.mean).div_(own.std).unflatten(0, (len(target.mean), -1))
-    moved = torch.addcmul(target.mean[:, None], standard, target.std[:, None]).flatten(0, 1)
-    return moved if not isinstance(amount, Tensor) and amount == 1 else torch.lerp(x, moved, amount)
+    centred, own = _centred(x, epsilon, where)
+    centred = centred.unflatten(0, (len(target.mean), -1))
+    own, target = own.map(lambda one: one.unflatten(0, centred.shape[:2])), target.map(lambda one: one[:, None])
+    if isinstance(amount, Tensor) or amount != 1:  # part of the way to other moments, which is less work than to move x
+        part = amount[:, None] if isinstance(amount, Tensor) else amount
+        target = Moments(torch.lerp(own.mean, target.mean, part), torch.lerp(own.std, target.std, part))
+    gain = target.std / own.std
+    if x.dtype == torch.float16:  # a flat picture's would overflow
+        gain.clamp_max_(torch.finfo(x.dtype).max)
+    return torch.addcmul(target.mean, centred, gain).flatten(0, 1)
 
 
 def group_moments(x: Tensor, groups: int, kept: Tensor | None = None) -> Moments:

@@ -1,10 +1,13 @@
 """The style at one step: each group of references has an attention of its own, and the results are mixed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, reduce
+from functools import cached_property
+from itertools import accumulate
+from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from ..style.recipes import Recipe
@@ -12,8 +15,11 @@ from .attention import shared_attention
 from .colour import broad
 from .layer import Layer, Tap
 from .mix import Mix
-from .regions import by_region, resampled
+from .regions import TINY, Zones, by_region, resampled
 from .statistics import append_stand_in, group_moments, mix_moments
+
+_Weights = tuple[list[Tensor | None], list[Any], Any]
+"""Each mix's cells and its part of the running mean, and how far the result is from plain attention (None: wholly)."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +30,8 @@ class Styling(Tap):
     a tile or a crop are not those of a whole picture.
 
     `covers` is [batch or 1, mixes, h, w]: how much each mix counts at each place. Without it, its weight says.
-    `row_strengths`, [batch], scale `strength` in attention.
+    With `covers_all` they add up to 1 everywhere, and no plain attention is needed. `row_strengths`, [batch], scale
+    `strength` in attention.
     """
 
     mixes: Sequence[Mix]
@@ -35,7 +42,10 @@ class Styling(Tap):
     refining: float = 0.0
     covers: Tensor | None = None
     row_strengths: Tensor | None = None
+    covers_all: bool = False
     _on_grids: dict[tuple[int, ...], Tensor] = field(default_factory=dict)
+    _zones: dict[tuple[int, ...], Zones] = field(default_factory=dict)
+    _by_shape: dict[Hashable, "_Weights"] = field(default_factory=dict)
 
     @property
     def hidden_padding(self) -> float:
@@ -54,18 +64,32 @@ class Styling(Tap):
         return self.recipe.with_less_adain(self.refining)
 
     def attention(self, layer: Layer) -> Tensor:
-        if self.covers is None and self.row_strengths is None and self.strength == 1:
-            if len(self.mixes) == 1:
-                return self._output(layer, self.mixes[0], None)
-            parts = (self._output(layer, mix, None).float() * mix.group.weight for mix in self.mixes)
-            return reduce(torch.add, parts).to(layer.qkv["v"].dtype)
-        total = layer.plain.to(torch.float32, copy=True)
-        strength = self.strength * (1 if self.row_strengths is None else self.row_strengths.view(-1, 1, 1, 1))
-        for index, mix in enumerate(self.mixes):
-            where = None if self.covers is None else self._covers(layer.whole_grid("`region`"))[:, index].flatten(1)
-            share = mix.group.weight if where is None else _over_sequence(where, layer)
-            total += (self._output(layer, mix, where) - layer.plain) * (share * strength)
-        return total.to(layer.plain.dtype)
+        """A running mean, so that no more than two results are alive, and none is copied to another precision."""
+        wheres, parts, covered = self._weights(layer)
+        mixed = self._output(layer, self.mixes[0], wheres[0])
+        for mix, where, part in zip(self.mixes[1:], wheres[1:], parts[1:], strict=True):
+            mixed = torch.lerp(mixed, self._output(layer, mix, where), part)
+        return mixed if covered is None else torch.lerp(layer.plain, mixed, covered)
+
+    def _weights(self, layer: Layer) -> "_Weights":
+        """The same for all layers of one shape."""
+        q = layer.qkv["q"]
+        if (key := (layer.grid, layer.picture.start, q.shape[1])) in self._by_shape:
+            return self._by_shape[key]
+        wheres: list[Any] = [None] * len(self.mixes)
+        shares: list[Any] = [mix.group.weight for mix in self.mixes]
+        if self.covers is not None:
+            wheres = list(self._covers(layer.whole_grid("`region`")).flatten(2).unbind(1))
+            shares = [_over_sequence(where, layer) for where in wheres]
+            wheres = [F.normalize(where, p=1, dim=1, eps=TINY).to(q) for where in wheres]
+        totals = list(accumulate(shares))
+        parts = [share / (total + TINY) for share, total in zip(shares, totals, strict=True)]
+        covered: Any = self.strength * (1.0 if self.covers is None or self.covers_all else totals[-1])
+        if self.row_strengths is not None:
+            covered = covered * self.row_strengths.view(-1, 1, 1, 1)
+        *parts, covered = (x.to(q) if isinstance(x, Tensor) else x for x in (*parts, covered))
+        self._by_shape[key] = wheres, parts, covered if isinstance(covered, Tensor) or covered != 1 else None
+        return self._by_shape[key]
 
     def norm(self, number: int, x: Tensor, groups: int) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
         """Each region is normalised by itself, or the colours of one would shift those of the others.
@@ -73,7 +97,7 @@ class Styling(Tap):
         To pool, each variant joins `x` with other statistics. They go through the GroupNorm as one larger batch.
         """
         amount, grid = min(self.strength, 1.0), x.shape[2:]
-        regions = None if self.covers is None else by_region(x, groups, self._covers(grid), self._apart)
+        regions = None if self.covers is None else by_region(x, groups, self._zones_of(grid))
         if regions is not None and not self.recipe.group_norm:
             return super().norm(number, regions.standard, groups)
         moments = [mix.moments(number, "norm", self.rows, x.device) for mix in self.mixes]
@@ -100,6 +124,11 @@ class Styling(Tap):
             planes = change.flatten(2).mT.unflatten(2, layer.grid if len(layer.grid) == 2 else (1, -1))
             output[:, layer.picture] -= colourless * broad(planes).flatten(2).mT.reshape(change.shape)
         return output
+
+    def _zones_of(self, grid: Sequence[int]) -> Zones:
+        if (key := tuple(grid)) not in self._zones:
+            self._zones[key] = Zones.of(self._covers(grid), self._apart)
+        return self._zones[key]
 
     def _covers(self, grid: Sequence[int]) -> Tensor:
         assert self.covers is not None

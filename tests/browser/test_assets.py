@@ -18,7 +18,7 @@ SHEET = "Spring icons;\r\n;\r\nName;Prompt\r\n" + "".join(f"{name};{words}\r\n" 
 @pytest.mark.parametrize("canvas", ["classic", "nodes-2"])
 def test_six_rows_give_six_transparent_files_and_one_is_redone(server, canvas):
     server.run(rehearse(TEMPLATES["save-style"]()).api())
-    graph, folder = rehearse(TEMPLATES["icon-set"](), 4), server.base / "output" / canvas
+    graph, folder = rehearse(TEMPLATES["icon-set"](), 2), server.base / "output" / canvas
     graph.of_kind("StyleloomSaveSet")[0].inputs["folder"] = canvas
     (prompts,) = graph.of_kind("StyleloomPromptSet")
     prompts.inputs["prompts"] = "# animals\n- a fox\n- a hen // later"

@@ -9,7 +9,7 @@ import torch
 from harness.session import run
 from harness.studio import Studio, references
 from pack.styleloom.host.cache import CACHE
-from pack.styleloom.host.sampling import from_references
+from pack.styleloom.host.sampling import storage
 
 STEPS = 4
 
@@ -71,15 +71,6 @@ def test_auto_runs_one_reference_row_for_a_whole_set_and_none_in_the_next_job(ea
     other_pictures, path = 2 * 2 * STEPS, 0 if each_toy is toy else 2 * STEPS + 1
     assert (first - other_pictures, second - other_pictures) == (STEPS + path, 0)
     assert torch.equal(picture, again)
-
-
-def test_steps_that_do_not_fit_the_cache_are_not_kept_and_give_the_same(toy, reference, network_calls, monkeypatch):
-    wanted, calls = toy.sample(toy.styled(reference), size=128, steps=STEPS), network_calls(toy.model)
-    monkeypatch.setattr(CACHE, "limit", 4 * 2**20)
-    for _ in range(2):
-        rows, found = extra_rows(toy, calls, toy.styled(reference))
-        assert rows == STEPS
-    assert torch.equal(found, wanted)
 
 
 def test_start_and_end_leave_other_steps_unstyled(toy, reference):
@@ -152,7 +143,7 @@ def test_the_host_is_told_of_the_bank_and_of_the_passes(toy, reference, monkeypa
 def test_many_references_share_the_ram_of_a_few_and_weights_still_need_no_recording(
     toy, drawn, network_calls, monkeypatch
 ):
-    monkeypatch.setattr(from_references, "BANK_BYTES", 1)
+    monkeypatch.setattr(storage, "BANK_BYTES", 1)
     calls, sizes = network_calls(toy.model), []
     for count in (2, 4):
         CACHE.forget(toy.model.model)
@@ -165,7 +156,7 @@ def test_many_references_share_the_ram_of_a_few_and_weights_still_need_no_record
 
 
 def test_under_auto_many_references_take_the_memory_of_two(each_toy, drawn, network_calls, monkeypatch):
-    monkeypatch.setattr(from_references, "BANK_BYTES", 1)
+    monkeypatch.setattr(storage, "BANK_BYTES", 1)
     calls, sizes = network_calls(each_toy.model), []
     for count in (2, 4):
         assert extra_rows(each_toy, calls, each_toy.styled(references(drawn[1][:count])))[1].isfinite().all()

@@ -15,8 +15,8 @@ from harness.random_models import FLUX, SD15, SDXL, denoiser
 from harness.session import run
 from harness.small_families import AVAILABLE, CONFIGS, SMALL_FLUX, build
 from harness.studio import references
+from pack.styleloom.host.families.override import by_token
 from pack.styleloom.host.families.table import FAMILIES
-from pack.styleloom.host.families.transformer import by_token
 from pack.styleloom.host.sampling.run import Setup
 from pack.styleloom.style.recipes import AUTO
 from pack.styleloom.style.settings import Effect, Settings

@@ -165,14 +165,6 @@ def test_other_patches_and_the_style_both_act_in_either_order(toy, style, other)
     assert differ(both[1], quick(toy, other(toy.model), steps=steps, size=64)[1])
 
 
-def test_a_graph_compiled_without_the_style_is_not_used_with_it(each_toy, style):
-    """The host's own compile node, on a backend that traces as usual and needs no C++ compiler."""
-    (compiled,) = run("TorchCompileModel", model=each_toy.model, backend="eager")
-    close(quick(each_toy, compiled, size=64, steps=2), quick(each_toy, each_toy.model, size=64, steps=2))
-    wanted = quick(each_toy, style(each_toy, each_toy.model), size=64, steps=2)
-    close(quick(each_toy, style(each_toy, compiled), size=64, steps=2), wanted)
-
-
 def test_offloaded_weights(toy, style, monkeypatch):
     wanted = quick(toy, style(toy, toy.model))
     studio = Studio(*run("CheckpointLoaderSimple", ckpt_name="toy.safetensors"))

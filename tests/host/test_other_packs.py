@@ -111,10 +111,11 @@ def test_hypertile_works_with_apply_and_is_refused_by_align_batch(toy, drawn):
 
 @pytest.mark.parametrize("start", [0.0, 0.5])
 @pytest.mark.parametrize("kind", ["auto", "balanced", "align"])
-def test_blocks_run_without_their_options_are_refused(drawn, kind, start):
-    """TeaCache and WaveSpeed on Flux."""
+def test_blocks_run_without_their_options_still_get_the_style(drawn, kind, start):
+    """TeaCache on Flux."""
     flux = toy("flux")
     model = styled(flux, drawn, kind, start=start)
+    wanted = quick(flux, model)
     for block in range(6):
         model.set_model_patch_replace(
             lambda given, host: host["original_block"](given | {"transformer_options": {}}),
@@ -122,7 +123,22 @@ def test_blocks_run_without_their_options_are_refused(drawn, kind, start):
             "single_block",
             block,
         )
-    refused_at_once(flux, model, "bypasses this model's self-attention.*TeaCache")
+    assert torch.equal(quick(flux, model), wanted)
+
+
+@pytest.mark.parametrize("kind", ["auto", "balanced", "align"])
+def test_blocks_folded_into_one_are_refused(drawn, kind, monkeypatch):
+    """WaveSpeed on Flux."""
+    flux = toy("flux")
+    model, network = styled(flux, drawn, kind), flux.model.model.diffusion_model
+
+    def folded(apply_model, call):
+        with monkeypatch.context() as during:
+            during.setattr(network, "single_blocks", torch.nn.ModuleList())
+            return apply_model(call["input"], call["timestep"], **call["c"])
+
+    model.set_model_unet_function_wrapper(folded)
+    refused_at_once(flux, model, "bypasses this model's self-attention.*WaveSpeed")
 
 
 def test_align_batch_goes_on_when_a_cache_skips_the_first_picture_alone(toy, drawn):

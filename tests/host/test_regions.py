@@ -72,7 +72,7 @@ def test_each_picture_can_have_a_region_of_its_own(toy, drawn):
     both = quick(toy, references(drawn[1][:1], region=masks), lines)
     for index in (0, 1):
         close(quick(toy, references(drawn[1][:1], region=masks[index]), lines[index:][:1]), both[index, None])
-    with pytest.raises(ValueError, match=r"`region` has 2 masks for 3 pictures\. Give one, or one for each"):
+    with pytest.raises(ValueError, match=r"`region` has 2 pictures, and the Prompt Set has 3 prompts"):
         quick(toy, references(drawn[1][:1], region=masks), [*lines, "a tree"])
 
 

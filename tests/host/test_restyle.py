@@ -19,8 +19,8 @@ def restyle(studio, chain, images, preset="auto", **controls):
     return run("StyleloomRestyle", model=studio.styled(chain, preset=preset), vae=studio.vae, images=images, **controls)
 
 
-def sampled(studio, model, latent):
-    return studio.sample(model, latent_image=latent, steps=2)
+def sampled(studio, model, latent, lines=("a star",)):
+    return studio.sample(model, lines, latent_image=latent, steps=2)
 
 
 def test_the_shapes_stay_and_the_style_replaces_the_pictures_own(toy):
@@ -64,8 +64,8 @@ def test_the_attention_equals_style_ids(toy):
 @pytest.mark.parametrize("keep_colours", [0.0, 0.6])
 def test_a_picture_is_the_same_alone_and_in_a_batch(toy, drawn, reference, keep_colours):
     images = drawn[1][1:3, :72, :100]
-    batch, (model, latent) = (restyle(toy, reference, x, keep_colours=keep_colours) for x in (images, images[1:]))
-    both, second = sampled(toy, *batch), sampled(toy, model, latent | {"batch_index": [1]})  # the same noise
+    batch, alone = (restyle(toy, reference, x, keep_colours=keep_colours) for x in (images, images[1:]))
+    both, second = sampled(toy, *batch, ["a boat", "a star"]), sampled(toy, *alone)
     assert both.shape == (2, 4, 9, 12)
     torch.testing.assert_close(both[1:], second, atol=2e-3, rtol=0)
 

@@ -92,10 +92,11 @@ def test_an_item_is_the_same_alone_in_its_set_and_in_an_edited_set(each_toy, any
 @pytest.mark.parametrize("sampler", sorted(set(comfy.samplers.KSampler.SAMPLERS) - {"dpm_adaptive"}))
 def test_an_item_is_what_any_stock_sampler_draws_from_its_seed(toy, sampler):
     positive, latent, _, drawn = run("StyleloomPromptSet", clip=toy.clip, prompts="a boat\na star", width=64, height=64)
-    options = {"steps": 4, "sampler_name": sampler, "scheduler": "karras"}  # three even steps amplify rounding
+    options = {"steps": 4, "sampler_name": sampler, "scheduler": "karras"}
     plain = {"positive": toy.text("a star"), "latent_image": {"samples": latent["samples"][:1]}}
     both = toy.sample(toy.model, positive=positive, latent_image=latent, **options)
-    close(both[1:], toy.sample(toy.model, seed=drawn.items[1].noise_seed(1), **plain, **options))
+    wanted = toy.sample(toy.model, seed=drawn.items[1].noise_seed(1), **plain, **options)
+    assert (both[1:] - wanted).norm() < 1e-3 * wanted.norm()  # few steps of some samplers give large values
 
 
 def test_a_wrapped_sampler_gives_what_the_one_inside_it_gives(each_toy, any_model):

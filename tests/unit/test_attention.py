@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from styleloom.align.layer import Layer
 from styleloom.align.mix import Mix, grouped
 from styleloom.align.recording import Recorder, Sample, laid_over
-from styleloom.align.regions import by_region
+from styleloom.align.regions import Zones, by_region
 from styleloom.align.rope import Rotation
 from styleloom.align.statistics import append_stand_in, group_moments
 from styleloom.align.styling import Styling
@@ -213,8 +213,8 @@ def test_each_region_is_normalised_as_if_it_were_alone(seed):
     x = torch.randn(2, 6, 8, 8, generator=generator) + 100 * torch.randn(2, 1, 1, 1, generator=generator)
     x[..., :4] += 0.5 * torch.randn(2, 6, 1, 1, generator=generator)
     left = (torch.arange(8) < 4).float().expand(1, 1, 8, 8)
-    apart = by_region(x, 3, left, 1.0)
+    apart = by_region(x, 3, Zones.of(left, 1.0))
     alone = torch.cat([F.group_norm(half, 3) for half in x.chunk(2, 3)], 3)
     torch.testing.assert_close(apart.standard, alone, atol=0.03, rtol=0)
     torch.testing.assert_close(apart.like(0)[..., :4], x[..., :4], atol=1e-4, rtol=0)
-    torch.testing.assert_close(by_region(x, 3, left, 0.0).standard, F.group_norm(x, 3), atol=1e-3, rtol=0)
+    torch.testing.assert_close(by_region(x, 3, Zones.of(left, 0.0)).standard, F.group_norm(x, 3), atol=1e-3, rtol=0)

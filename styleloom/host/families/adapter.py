@@ -22,6 +22,9 @@ class Adapter(Protocol):
     def tapped(self, network: Any, tap: Tap, call: Call) -> AbstractContextManager[dict[str, Any]]:
         """The transformer options under which one call of `network` runs through `tap`."""
 
+    def blocks(self, network: Any) -> list[Any]:
+        """The modules that do nearly all of the work, to compile one by one."""
+
 
 class Geometry(Protocol):
     """How a family's networks are built."""
@@ -33,6 +36,6 @@ class Geometry(Protocol):
 class BypassedError(RuntimeError):
     def __init__(self) -> None:
         super().__init__(
-            "Another node bypasses this model's self-attention, so the style cannot act. TeaCache and WaveSpeed's "
-            "First Block Cache do that. Remove that node; ComfyUI's own EasyCache works."
+            "Another node bypasses this model's self-attention, so the style cannot act. WaveSpeed's "
+            "First Block Cache does that. Remove that node; ComfyUI's own EasyCache works."
         )

@@ -11,10 +11,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ...align.layer import Layer, Tap
+from ...align.layer import Attend, Layer, Tap
 from ...align.rope import Rotation
 from ..sets.passes import Call
 from .adapter import BypassedError
+from .override import overridden
 
 LAST_SHARE_OF_DEPTH = {"late": 1 / 4, "decoder": 1 / 3, "most": 3 / 4, "all": 1.0}
 
@@ -60,37 +61,38 @@ class Transformer:
 
     @contextmanager
     def tapped(self, network: Any, tap: Tap, call: Call) -> Iterator[dict[str, Any]]:
-        """The override is the one hook that every supported host has here.
+        """The attention override is the one hook that every supported host has here.
 
-        It is told neither the rotary table nor, in some families, the block, so hooks for this one call note both.
+        Each shared block gets one of its own, which knows its rotary table. Other blocks have none, and so keep the
+        kernel that newer hosts let a checkpoint prefer.
         """
         geometry, blocks = self.geometry, self.geometry.blocks(network)
         if len(blocks) != self.depth:
             raise BypassedError
         grid = tuple(math.ceil(length / self.patch) for length in call.x.shape[-2:])
         hidden = self._hidden_padding(network, call, tap.hidden_padding)
-        earlier = call.options.get("optimized_attention_override")
-        entered: list[tuple[int | None, Tensor]] = []  # blocks whose self-attention has not come yet
+        waiting: set[int | None] = set()  # blocks whose self-attention has not come yet
         rotations: dict[Tensor, Rotation] = {}  # a call's blocks share their table
 
-        def enter(index: int | None, block: Any, args: Any, kwargs: dict[str, Any]) -> None:
-            entered.append((index, args[geometry.table] if isinstance(geometry.table, int) else kwargs[geometry.table]))
-
-        def override(backend: Any, q: Tensor, k: Tensor, v: Tensor, heads: int, mask: Any = None, **rest: Any) -> Any:
-            backend = backend if earlier is None else partial(earlier, backend)
-            if not entered:
-                return backend(q, k, v, heads, mask=mask, **rest)
-            index, table = entered.pop()
-            attend = partial(_attend, partial(backend, **rest | {"skip_reshape": True}), hidden)
-            q, k, v = by_token((q, k, v), heads)
+        def attention(index: int | None, table: Tensor, attend: Attend, qkv: list[Tensor], mask: Any) -> Tensor:
+            waiting.discard(index)
+            q, k, v = qkv
+            attend = partial(_without_keys, hidden, attend)
             if index is None:
-                return attend(q, k, v, mask).flatten(2)
+                return attend(q, k, v, mask)
             picture = self._picture(network, call, q.shape[1], math.prod(grid))
             if table not in rotations:  # every row of a call has the same positions
-                rotations[table] = Rotation.of(table[0].flatten(0, 1)[picture], geometry.split_half)
+                rotations[table] = Rotation.of(table[0].flatten(0, 1)[picture].to(q.dtype), geometry.split_half)
             axes = self._axes(network, q.shape[-1])
-            layer = Layer(index, {"q": q, "k": k, "v": v}, grid, picture, attend, mask, rotations[table], axes)
-            return tap.attention(layer).flatten(2)
+            return tap.attention(
+                Layer(index, {"q": q, "k": k, "v": v}, grid, picture, attend, mask, rotations[table], axes)
+            )
+
+        def enter(index: int | None, block: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+            table = args[geometry.table] if isinstance(geometry.table, int) else kwargs[geometry.table]
+            waiting.add(index)
+            options = kwargs.get("transformer_options") or {}
+            return args, kwargs | {"transformer_options": overridden(options, partial(attention, index, table))}
 
         watched: list[tuple[int | None, Any]] = [entry for entry in enumerate(blocks) if entry[0] in self.layers]
         if hidden and geometry.text_stack:
@@ -98,9 +100,12 @@ class Transformer:
         with ExitStack() as hooks:
             for index, block in watched:
                 hooks.enter_context(block.register_forward_pre_hook(partial(enter, index), with_kwargs=True))
-            yield call.options | {"optimized_attention_override": override}
-        if entered:  # a block was run without its options
+            yield call.options
+        if waiting:  # a block did not hand its options on
             raise BypassedError
+
+    def blocks(self, network: Any) -> list[Any]:
+        return self.geometry.blocks(network)
 
     def _hidden_padding(self, network: Any, call: Call, share: float) -> range:
         """The places of that share of the padding after the prompt. With edit references, the text is laid out anew."""
@@ -125,17 +130,9 @@ def _padding(network: Any, tokens: int) -> int:
     return -tokens % (getattr(network, "pad_tokens_multiple", None) or 1)
 
 
-def _attend(backend: Any, hidden: range, q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None) -> Tensor:
+def _without_keys(hidden: range, attend: Attend, q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None) -> Tensor:
     """The `hidden` keys are left out and not masked, which keeps to the fast kernels."""
     if hidden:
         k, v = (torch.cat((x[:, : hidden.start], x[:, hidden.stop :]), 1) for x in (k, v))
         mask = None if mask is None else torch.cat((mask[..., : hidden.start], mask[..., hidden.stop :]), -1)
-    heads = q.shape[2]
-    return backend(*(x.transpose(1, 2) for x in (q, k, v)), heads, mask=mask).unflatten(2, (heads, -1))
-
-
-def by_token(qkv: Sequence[Tensor], heads: int) -> list[Tensor]:
-    """As [batch, tokens, heads, width]. Hosts pass heads first or flat, and may leave keys and values grouped."""
-    width = qkv[0].shape[-1] // (1 if qkv[0].ndim == 4 else heads)
-    split = [x.transpose(1, 2) if x.ndim == 4 else x.unflatten(2, (-1, width)) for x in qkv]
-    return [x if x.shape[2] == heads else x.repeat_interleave(heads // x.shape[2], 2) for x in split]
+    return attend(q, k, v, mask)

@@ -8,11 +8,12 @@ from typing import Any
 
 import comfy.ldm.modules.attention as host_attention
 import torch
-from comfy.ldm.modules.diffusionmodules.openaimodel import UNetModel
+from comfy.ldm.modules.diffusionmodules.openaimodel import ResBlock, UNetModel
 from torch import Tensor
 
 from ...align.layer import Layer, Tap
 from ..sets.passes import Call
+from .kernels import for_widened_heads
 
 Block = tuple[str, int, int]
 
@@ -55,6 +56,9 @@ class UNet:
         with _group_norms(network, tap) if tap.takes_norms else nullcontext():
             yield options | {"patches_replace": replaced | {"attn1": replaced.get("attn1", {}) | ours}}
 
+    def blocks(self, network: Any) -> list[Any]:
+        return [one for one in network.modules() if isinstance(one, ResBlock | host_attention.BasicTransformerBlock)]
+
 
 def _attention(tap: Tap, q: Tensor, k: Tensor, v: Tensor, extra: dict[str, Any]) -> Tensor:
     heads, (batch, _, *grid) = extra["n_heads"], extra["activations_shape"]
@@ -69,7 +73,9 @@ def _attention(tap: Tap, q: Tensor, k: Tensor, v: Tensor, extra: dict[str, Any])
     def attend(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None) -> Tensor:
         flat = (x.flatten(2) for x in (q, k, v))
         precision = extra.get("attn_precision")
-        result = host_attention.optimized_attention(*flat, heads, attn_precision=precision, transformer_options=extra)
+        backend = host_attention.optimized_attention
+        backend = backend if q.shape[-1] == extra["dim_head"] else for_widened_heads(backend)
+        result = backend(*flat, heads, attn_precision=precision, transformer_options=extra)
         return result.unflatten(2, (heads, -1))
 
     qkv = {role: x.reshape(len(q), -1, heads, extra["dim_head"]) for role, x in zip("qkv", (q, k, v), strict=True)}

@@ -9,14 +9,15 @@ from torch import Tensor
 
 from ...align import colour
 from ...align.layer import Tap
-from ...align.mix import Group, Mix
+from ...align.mix import Group, Lending, Mix
 from ...align.recording import Recorder, Recording
 from ...align.styling import Styling
 from ...style.settings import Effect
 from ..sets.drawing import LED
 from ..sets.passes import MAX_ITEMS, Call
 from . import job
-from .run import BYTES_PER_NUMBER, Bank, Schedule, Setup, Step, Taps
+from .run import Bank, Schedule, Setup, Step, Taps
+from .storage import Storage
 
 FIRST = Group(members=(0,), shares=(1.0,), weight=1.0)
 CHUNKS = 2  # a positive and a negative
@@ -36,19 +37,21 @@ class FromBatch:
 
     def __init__(self, setup: Setup, latent: Tensor) -> None:
         self.setup, self.shape = setup, latent.shape
+        self.storage = Storage.of(setup, setup.pixels(latent.shape), 1, CHUNKS)
 
     def memory(self) -> float:
-        return BYTES_PER_NUMBER * CHUNKS * self.setup.adapter.numbers_per_pixel * self.setup.pixels(self.shape)
+        return self.storage.device_bytes
 
     def bank(self, schedule: Schedule, latent: Tensor) -> "FirstPicture":
-        return FirstPicture(self.setup, schedule, alone=self.shape[0] == 1)
+        return FirstPicture(self.setup, schedule, self.shape[0] == 1, self.storage.streamed)
 
 
 class FirstPicture(Bank):
     """Each step writes over the last one's recordings, which so still serve if a cache skips the first picture."""
 
-    def __init__(self, setup: Setup, schedule: Schedule, alone: bool) -> None:
+    def __init__(self, setup: Setup, schedule: Schedule, alone: bool, streamed: bool) -> None:
         self.recipe, self.strength, self.schedule, self.alone = setup.recipe, setup.strength, schedule, alone
+        self._lending = Lending(streamed=streamed)
         self._unstyled = replace(self.recipe, hides_padding=False)
         self._recordings: dict[Hashable, tuple[Recording, int]] = {}  # and the row there, for each chunk's entry
 
@@ -58,11 +61,13 @@ class FirstPicture(Bank):
                 return None
             slots = list(zip(call.chunks, call.entries, strict=True))
             if items == [0]:
-                recorder = Recorder(self._unstyled, quota=self.recipe.token_budget, into=self._last_of(slots))
+                budget, to_ram = self.recipe.token_budget, self._lending.streamed
+                recorder = Recorder(self._unstyled, quota=budget, into=self._last_of(slots), to_ram=to_ram)
                 self._recordings |= {slot: (recorder.recording, row) for row, slot in enumerate(slots)}
                 return recorder
             recording, rows = self._joined(slots)
-            mix = Mix(FIRST, {0: recording}, self.recipe)
+            mix = Mix(FIRST, {0: recording}, self.recipe, self._lending)
+            self._lending.courier.expect([x for layer in mix.route() for x in layer])
             progress = self.schedule.progress(step.sigma)
             return Styling([mix], rows, self.recipe, progress, self.strength, self.schedule.refining)
 

@@ -13,7 +13,6 @@ from ...style.references import References, active
 from ...style.regions import Region
 from ...style.settings import Effect
 from ...style.takes import combined
-from ..cache import CACHE
 from ..pictures import latents
 from ..sets import text
 from ..sets.drawing import Batch
@@ -21,11 +20,10 @@ from ..sets.passes import MAX_ITEMS
 from . import job
 from .reference_bank import ReferenceBank
 from .reference_pass import ReferencePass
-from .run import BYTES_PER_NUMBER, Schedule, Setup
+from .run import Schedule, Setup
+from .storage import Storage
 
 SIDE_STEP = 256  # jobs of about the same area share their recordings
-BANK_BYTES = 2 * 2**30  # for all of a job's references, unless they need more to fill their tokens
-WHOLE_REFERENCES = 2  # so many keep every token, however large the model
 
 Prompts = tuple[text.Conditioning, ...]
 
@@ -38,9 +36,11 @@ def apply(model: Any, clip: Any, vae: Any, references: References, effect: Effec
     recipe = setup.recipe
     if recipe.source == "flow" and not isinstance(setup.sampling, comfy.model_sampling.CONST):
         raise ValueError(f"`source` is flow, and this {setup.family.name} model is no flow model. Use inversion.")
-    # Inversion is guided away from the empty prompt. With no captions, that is the reference's prompt already.
-    apart = (recipe.unprompted_negative or recipe.source == "inversion") and any(r.caption for r in references)
-    captions = (("", reference.caption) if apart else (reference.caption,) for reference in references)
+    # Inversion is guided away from the empty prompt. With no caption, that is the reference's prompt already, unless it
+    # must have the rows of others that it shares a softmax with.
+    joined = recipe.mixing != "separate" and any(reference.caption for reference in references)
+    apart = recipe.unprompted_negative or recipe.source == "inversion"
+    captions = (("", one.caption) if apart and (one.caption or joined) else (one.caption,) for one in references)
     prompts = [tuple(text.padded(text.encode(clip, words), recipe.caption_tokens) for words in own) for own in captions]
     return job.attach(model, job.StyleWrapper(effect, Style(clip, vae, references, prompts)))
 
@@ -78,7 +78,6 @@ class FromReferences:
             # The unshared layers attend across all regions, which leaves each one's queries off its reference's.
             setup = replace(setup, recipe=replace(setup.recipe, adain="q"))
         self.setup, self.references, self.prompts = setup, style.references, style.prompts
-        self.rows = len(style.prompts[0])
         self.covers = covers(_paired(style.references, setup.batch), len(latent), tuple(latent.shape[-2:]))
         # Marks should have the size they have in the job's own pictures, up to what the model was trained on.
         side = math.sqrt(setup.pixels(latent.shape))
@@ -88,42 +87,14 @@ class FromReferences:
         self.encoded = [
             latents.encode(style.vae, r.source, working_size(r.source.aspect, self.side)) for r in style.references
         ]
-
-    @property
-    def picture_bytes(self) -> float:
-        """Of one whole reference at one level, under one prompt."""
-        return BYTES_PER_NUMBER * self.setup.adapter.numbers_per_pixel * self.side**2
-
-    @property
-    def quota(self) -> int:
-        """The most tokens that each reference keeps in a layer, or 0 for all. It does not depend on the weights."""
-        recipe, count = self.setup.recipe, len(self.references)
-        token_bytes = BYTES_PER_NUMBER * self.setup.adapter.numbers_per_token
-        affordable = BANK_BYTES / (token_bytes * max(recipe.levels, 1) * self.rows)
-        if recipe.token_budget:
-            return min(recipe.token_budget, math.ceil(max(recipe.token_budget, affordable) / count))
-        whole = self.picture_bytes / token_bytes
-        shared = max(WHOLE_REFERENCES * whole, affordable)
-        return math.ceil(shared / count) if recipe.mixing == "separate" and shared < whole * count else 0
-
-    @property
-    def level_bytes(self) -> float:
-        """Of all references at one level."""
-        token_bytes = BYTES_PER_NUMBER * self.setup.adapter.numbers_per_token
-        each = min(self.picture_bytes, self.quota * token_bytes or math.inf)
-        return each * self.rows * len(self.references)
+        self.storage = Storage.of(setup, self.side**2, len(self.references), max(map(len, self.prompts)))
 
     def memory(self) -> float:
-        recipe = self.setup.recipe
-        rows_recorded = max(self.rows, min(recipe.levels, self.setup.adapter.rows_per_recording))
-        lent = self.picture_bytes if recipe.levels and recipe.token_budget else self.level_bytes
-        return lent + rows_recorded * self.picture_bytes
+        return self.storage.device_bytes
 
     def bank(self, schedule: Schedule, latent: Tensor) -> ReferenceBank:
         passes = [
-            ReferencePass(self.setup, schedule, encoded, prompts, self.quota)
+            ReferencePass(self.setup, schedule, encoded, prompts, self.storage)
             for encoded, prompts in zip(self.encoded, self.prompts, strict=True)
         ]
-        # Steps that cannot all stay would only push each other, and everything else, out of the cache.
-        keep_steps = self.level_bytes * len(schedule.steps) <= CACHE.limit / 2
-        return ReferenceBank(self.setup, schedule, self.references, self.covers, passes, keep_steps, latent)
+        return ReferenceBank(self.setup, schedule, self.references, self.covers, passes, latent)

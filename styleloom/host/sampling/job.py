@@ -2,15 +2,13 @@
 
 import logging
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import comfy.samplers
 import torch
-from comfy.cli_args import args as host_arguments
 from comfy.patcher_extension import WrappersMP
 from torch import Tensor
 
@@ -19,10 +17,9 @@ from ..sets.drawing import BATCH
 from ..sets.passes import ROWS, Call, entry_of, items_per_pass, run_in_passes
 from ..sets.wrappers import with_wrapper
 from .calibration import Calibration
+from .compiling import compiled_blocks, without_host_graph
 from .run import KEY, Bank, Origin, Schedule, Setup, Step, Taps
 from .witness import Witness
-
-COMPILE_KEY = "torch.compile"
 
 
 @dataclass(frozen=True)
@@ -43,9 +40,10 @@ class StyleWrapper:
                 "Use an empty latent with one."
             )
         job = Job(setup, self.origin(setup, latent), noise.shape)
-        options = with_wrapper(guider.model_options, WrappersMP.PREPARE_SAMPLING, KEY, job.reserve_memory)
+        options = without_host_graph(guider.model_options)
+        options = with_wrapper(options, WrappersMP.PREPARE_SAMPLING, KEY, job.reserve_memory)
         guider.model_options = with_wrapper(options, WrappersMP.SAMPLER_SAMPLE, KEY, job.sample)  # the run's own copy
-        with _uncompiled(setup.patcher):
+        with compiled_blocks(setup):
             return executor(noise, latent, sampler, *rest, **named)
 
 
@@ -159,18 +157,3 @@ def _step(sigma: float, conds: list[Any], guider: Any) -> Step:
         [any(cond is negative for negative in negatives) for cond in conds],
         {uuid: (area[-2], area[-1]) for uuid, area in areas.items()},
     )
-
-
-@contextmanager
-def _uncompiled(patcher: Any) -> Iterator[None]:
-    with ExitStack() as restore:
-        # The host compiles with no guards on transformer options, so a compiled graph could silently skip the style.
-        compiled = patcher.get_wrappers(WrappersMP.APPLY_MODEL, COMPILE_KEY)
-        if compiled or hasattr(patcher.get_model_object("diffusion_model"), "_orig_mod"):
-            logging.info("Styleloom: this job runs without torch.compile.")
-            restore.enter_context(torch.compiler.set_stance("force_eager"))
-        # Hosts after 0.26.0 replay each block's allocations, which tensors kept from inside a block upset.
-        if not getattr(host_arguments, "disable_comfy_compiler", True):
-            host_arguments.disable_comfy_compiler = True
-            restore.callback(setattr, host_arguments, "disable_comfy_compiler", False)
-        yield

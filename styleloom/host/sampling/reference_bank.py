@@ -1,26 +1,24 @@
 """The references' recordings and colours, as one job reads them."""
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor
 
 from ...align import colour
 from ...align.layer import Tap
-from ...align.mix import Mix, grouped
-from ...align.recording import Recording
+from ...align.mix import grouped
 from ...align.styling import Styling
 from ...style.references import COLOURS, MARKS, References
 from ..sets.passes import Call
 from .reference_pass import ReferencePass
 from .run import Bank, Schedule, Setup, Step, Taps
+from .supply import Supply
 
-Recordings = dict[int, Recording]  # by the reference's place in the job's list
+ROUNDING = 1e-5
 FULL_CONTRAST = 0.5  # of the references': an enlarged picture is softer than they are, and still needs all the style
 
 
 class ReferenceBank(Bank):
-    """`covers` is [items or 1, references, h, w]. With `keep_steps`, later jobs find each step's recordings."""
+    """`covers` is [items or 1, references, h, w]."""
 
     def __init__(
         self,
@@ -29,25 +27,24 @@ class ReferenceBank(Bank):
         references: References,
         covers: Tensor,
         passes: list[ReferencePass],
-        keep_steps: bool,
         latent: Tensor,
     ) -> None:
         device = setup.patcher.load_device
-        self.setup, self.schedule, self.references, self.keep_steps = setup, schedule, references, keep_steps
+        self.setup, self.schedule, self.references = setup, schedule, references
         self.groups = grouped(references, setup.recipe)
         self.passes = {member: passes[member] for group in self.groups for member in group.members}
         self.covers, self.group_covers = covers.to(device), None
         if self.groups and any(reference.region for reference in references):
             self.group_covers = torch.stack([self.covers[:, list(group.members)].sum(1) for group in self.groups], 1)
+        self.covers_all = self.group_covers is not None and bool(self.group_covers.sum(1).min() > 1 - ROUNDING)
         latents, masks = [one.latent for one in passes], [one.encoded.mask for one in passes]
         self.palettes = colour.Palettes.of(latents, masks).to(device)
         self.gives_colour = torch.tensor([r.take != MARKS for r in references], device=device)
         self.item_strengths = self._item_strengths(latent) if schedule.refining else None
-        self.levels = self._record_levels(schedule.reached) if setup.recipe.levels else {}
-        self._on_device: dict[float, list[Mix]] = {}
+        self.supply = Supply(setup, schedule, self.groups, self.passes)
 
     def at(self, step: Step) -> Taps:
-        mixes, progress = self._mixes(step.sigma), self.schedule.progress(step.sigma)
+        mixes, progress = self.supply.mixes(step.sigma), self.schedule.progress(step.sigma)
         recipe, strength = self.setup.recipe, self.setup.strength
         apart = any(len(one.prompts) > 1 for one in self.passes.values())
 
@@ -57,7 +54,9 @@ class ReferenceBank(Bank):
             rows = tuple(int(not step.negatives[chunk]) for chunk in call.chunks) if apart else (0,)
             covers = self._covers_of(step, call, items)
             own = None if self.item_strengths is None else self.item_strengths[items].repeat(len(call.chunks))
-            return Styling(mixes, rows, recipe, progress, strength, self.schedule.refining, covers, own)
+            return Styling(
+                mixes, rows, recipe, progress, strength, self.schedule.refining, covers, own, self.covers_all
+            )
 
         return tap
 
@@ -105,27 +104,3 @@ class ReferenceBank(Bank):
             top, left = step.corners.get(entry, (0, 0))
             areas.append(covers[..., top : top + height, left : left + width].expand(len(items), -1, -1, -1))
         return torch.cat(areas)
-
-    def _mixes(self, sigma: float) -> list[Mix]:
-        place = min(max(self._level(sigma), min(self.levels)), max(self.levels)) if self.levels else sigma
-        if place not in self._on_device:
-            self._on_device.clear()  # first, so that there is never more than one level
-            recordings = self.levels[int(place)] if self.levels else self._record_step(sigma)
-            self._on_device[place] = [Mix(group, recordings, self.setup.recipe) for group in self.groups]
-        return self._on_device[place]
-
-    def _record_step(self, sigma: float) -> Recordings:
-        return {index: (one.kept if self.keep_steps else one.record)((sigma,))[0] for index, one in self.passes.items()}
-
-    def _record_levels(self, sigmas: Sequence[float]) -> dict[int, Recordings]:
-        count, sampling = self.setup.recipe.levels, self.setup.sampling
-        levels = range(self._level(max(sigmas)), self._level(min(sigmas)) + 1)
-        centres = tuple(float(sampling.percent_to_sigma((level + 0.5) / count)) for level in levels)
-        kept = {index: one.kept(centres) for index, one in self.passes.items()}
-        return {level: {index: own[place] for index, own in kept.items()} for place, level in enumerate(levels)}
-
-    def _level(self, sigma: float) -> int:
-        """The level that serves `sigma`: its own, or the first at which a noised reference is legible."""
-        recipe, sampling = self.setup.recipe, self.setup.sampling
-        own = sum(sigma < sampling.percent_to_sigma(level / recipe.levels) for level in range(1, recipe.levels))
-        return max(own, int(recipe.levels * recipe.first_level) if "noise" in recipe.source else 0)

@@ -1,8 +1,9 @@
 """A reference's own trips through the denoiser: inversion and recording."""
 
+import bisect
 import itertools
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from typing import Any
 
@@ -25,6 +26,7 @@ from ..pictures.latents import Encoded
 from ..sets import text
 from ..sets.passes import Call
 from .run import KEY, Schedule, Setup
+from .storage import Storage
 
 Conds = list[dict[str, Any]]
 
@@ -49,7 +51,7 @@ class ReferencePass:
     schedule: Schedule
     encoded: Encoded
     prompts: tuple[text.Conditioning, ...]
-    quota: int
+    storage: Storage = field(default_factory=Storage)
 
     @property
     def model(self) -> Any:
@@ -59,24 +61,32 @@ class ReferencePass:
     def latent(self) -> Tensor:
         return self.model.process_latent_in(self.encoded.latent)
 
-    def kept(self, sigmas: tuple[float, ...]) -> list[Recording]:
-        """A recording per sigma, in RAM, where later jobs find it."""
-        recipe, adapter = self.setup.recipe, self.setup.adapter
+    def found(self, sigma: float) -> Recording | None:
+        """What an earlier job left at `sigma`, if it has the tokens that this one needs."""
+        recording, quota = CACHE.find(self.model, self._key(sigma)) or (None, 0)
+        return recording if quota >= self.storage.quota else None
+
+    def record(self, sigmas: Sequence[float], since: int) -> list[Recording]:
+        """A recording per sigma, each with a row per prompt, in RAM. `since` is when the job began, for the cache."""
+        count, recordings = self.sigmas_per_pass, []
+        for start in range(0, len(sigmas), count):
+            batches = [self._record(sigmas[start : start + count], *batch) for batch in self._batches]
+            recordings += [reduce(Recording.followed_by, rows) for rows in zip(*batches, strict=True)]
+        for sigma, recording in zip(sigmas, recordings, strict=True):
+            CACHE.put(self.model, self._key(sigma), (recording, self.storage.kept_quota), since)
+        return recordings
+
+    @property
+    def sigmas_per_pass(self) -> int:
+        return max(1, self.setup.adapter.rows_per_recording // len(self.prompts))
+
+    def _key(self, sigma: float) -> Hashable:
+        """All that a recording depends on. A flow climbs from the clean picture, so what lies above does not count."""
+        recipe, (source, sigmas, constant) = self.setup.recipe, self._path
+        below = sigmas[: bisect.bisect_left(sigmas, sigma) + 1] if source == "flow" else sigmas
         statistics = (recipe.adain, recipe.adain_rotated, recipe.epsilon, bool(recipe.output_adain), recipe.group_norm)
-        layers = (tuple(adapter.layers), recipe.hides_padding)
-
-        def make() -> list[Recording]:
-            count = max(1, adapter.rows_per_recording // len(self.prompts))
-            groups = (sigmas[start : start + count] for start in range(0, len(sigmas), count))
-            return [recording.map(Tensor.cpu) for group in groups for recording in self.record(group)]
-
-        key = ("recordings", self._identity, self._path, layers, statistics, self.quota, sigmas)
-        return CACHE.get(self.model, key, make)
-
-    def record(self, sigmas: Sequence[float]) -> list[Recording]:
-        """A recording per sigma, each with a row per prompt."""
-        batches = [self._record(sigmas, *batch) for batch in self._batches]
-        return [reduce(Recording.followed_by, rows) for rows in zip(*batches, strict=True)]
+        layers = (tuple(self.setup.adapter.layers), recipe.hides_padding, self.storage.packs)
+        return "recording", self._identity, (source, below, constant), layers, statistics, sigma
 
     def noisy(self, sigma: float) -> Tensor:
         recipe = self.setup.recipe
@@ -91,11 +101,16 @@ class ReferencePass:
         self._run(tap, [sigma], *self._batches[-1])
 
     def _record(self, sigmas: Sequence[float], conds: Conds, count: int) -> list[Recording]:
-        recorder = Recorder(self.setup.recipe, self.encoded.mask, self.quota)
+        recorder = Recorder(
+            self.setup.recipe, self.encoded.mask, self.storage.kept_quota, to_ram=True, packs=self.storage.packs
+        )
         self._run(recorder, sigmas, conds, count)
         if len(recorder.recording.samples) != len(self.setup.adapter.layers):
             raise BypassedError
-        return [recorder.recording.rows(index * count, count) for index in range(len(sigmas))]
+        if len(sigmas) == 1:
+            return [recorder.recording]
+        # Copies, so that each can leave the cache by itself.
+        return [recorder.recording.rows(index * count, count).map(Tensor.clone) for index in range(len(sigmas))]
 
     def _run(self, tap: Tap, sigmas: Sequence[float], conds: Conds, count: int) -> None:
         def apply_model(executor: Any, *arguments: Any, **extras: Any) -> Tensor:

@@ -63,7 +63,7 @@ class Restyled:
         inverting = replace(self.setup, recipe=replace(self.setup.recipe, source="inversion"))
         return RestyleBank(
             [origin.bank(schedule, latent) for origin in self.origins],
-            [ReferencePass(inverting, schedule, Encoded(one, None), (self.unprompted,), 0) for one in self.pictures],
+            [ReferencePass(inverting, schedule, Encoded(one, None), (self.unprompted,)) for one in self.pictures],
             latent,
             query_shares(latent, self.restyle.keep_structure),
             self.restyle.keep_colours,
