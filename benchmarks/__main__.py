@@ -1,7 +1,7 @@
 import runpy
 import sys
 
-NAMES = ("quality", "controls", "colour", "placing", "speed", "poster", "timings", "score", "memos")
+NAMES = ("quality", "controls", "colour", "placing", "speed", "repeat", "poster", "timings", "score", "memos")
 
 if len(sys.argv) < 2 or sys.argv[1] not in NAMES:
     sys.exit(f"Usage: python dev.py bench {{{','.join(NAMES)}}} [--help]")

@@ -36,6 +36,8 @@ def job(studio: Studio, reference: Tensor, count: int, steps: int, cfg: float) -
         "sampler": run("KSamplerSelect", sampler_name="euler")[0],
         "sigmas": run("BasicScheduler", model=studio.model, scheduler=studio.scheduler, steps=steps)[0],
     }
+    for module in studio.model.model.modules():  # that pack leaves its last job's norms on the model
+        vars(module).pop("forward", None)
     path, _ = run("StyleAlignedSampleReferenceLatents", positive=negative, latent_image=latent, **given)
     return run(
         "StyleAlignedReferenceSampler",

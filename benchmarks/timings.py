@@ -22,7 +22,7 @@ from harness.bootstrap import ROOT
 from harness.graph import Graph, Node, Wire
 from harness.open_meteo import OpenMeteo
 from harness.server import Server, serve
-from harness.session import BASE, run, start
+from harness.session import BASE, NODES, run, start
 
 from .bare import BARE, DINO, WHISPER
 from .memos import OTHER_SOURCES, memos
@@ -34,6 +34,10 @@ Add = Callable[..., Node]
 def pictures(add: Add, count: int, take: int) -> Wire:
     plain = add("EmptyImage", width=256, height=256, batch_size=count, color=0x808080)
     return add("ImageAddNoise", image=plain[0], seed=take, strength=0.2)[0]
+
+
+def large(add: Add, count: int, take: int) -> Wire:
+    return add("ImageScaleBy", image=pictures(add, count, take), upscale_method="bilinear", scale_by=4.0)[0]
 
 
 def chain(add: Add, count: int, take: int) -> Wire:
@@ -72,9 +76,9 @@ def in_regions(add: Add) -> Wire:
 
 
 def recoloured(add: Add, scale: int, take: int) -> Node:
-    large = add("ImageScaleBy", image=pictures(add, scale, take), scale_by=4.0)[0]
+    photos = large(add, scale, take)
     return apply_node(
-        add, add("StyleloomPalette", references=add("StyleloomReference", image=large, take="marks")[0])[0]
+        add, add("StyleloomPalette", references=add("StyleloomReference", image=photos, take="marks")[0])[0]
     )
 
 
@@ -141,6 +145,10 @@ CASES: dict[str, Callable[[Add, int, int], Node]] = {
     "Settings": lambda add, s, t: add("StyleloomSettings", shift=s / 10 + t),
     "Adjust": lambda add, s, t: add("StyleloomAdjust", value=str(s / 10 + t / 10)),
     "Prompt Set, 4 prompts": lambda add, s, t: prompts(add, 4 * s, t + 10 * s),
+    "Cut Out, 4 pictures of 1 megapixel": lambda add, s, t: add("StyleloomCutOut", images=large(add, 4 * s, t)),
+    "Save Set, 4 pictures of 1 megapixel": lambda add, s, t: add(
+        "StyleloomSaveSet", images=large(add, 4 * s, t), set=prompts(add, 4 * s, t)[3]
+    ),
     "Caption, 1 picture": lambda add, s, t: add("StyleloomCaption", image=pictures(add, s, t)),
     "Transcribe, 30 s": partial(listen, "StyleloomTranscribe", lambda: WHISPER),
     "Music Tags, 30 s": partial(listen, "StyleloomMusicTags", small_models.clap),
@@ -192,7 +200,8 @@ def measure(
 ) -> dict[str, float]:
     graph = Graph("")
     node = build(partial(graph.add, ""), scale, take)
-    graph.add("", "PreviewAny", source=node[0])
+    if NODES[node.kind].RETURN_TYPES:
+        graph.add("", "PreviewAny", source=node[0])
     inputs = inputs_of(node, known)
     found = {"alone": seconds(partial(run, node.kind, **inputs)), "queue": seconds(partial(server.run, graph.api()))}
     return found | ({"bare": seconds(BARE[node.kind](inputs))} if node.kind in BARE else {})

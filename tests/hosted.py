@@ -1,5 +1,6 @@
 """Fixtures of the tests that run on ComfyUI."""
 
+import comfy.model_management
 import pytest
 
 from harness import rehearsal, studio
@@ -44,6 +45,13 @@ def network_calls():
     yield watch
     for hook in hooks:
         hook.remove()
+
+
+@pytest.fixture(autouse=True)
+def _no_leak_hunt():
+    """The toys outlive their clones, which the host takes for a leak and answers with a collection at each load."""
+    loaded = comfy.model_management.current_loaded_models
+    loaded[:] = [one for one in loaded if not one.is_dead()]
 
 
 @pytest.fixture(scope="session")

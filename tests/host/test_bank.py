@@ -107,7 +107,7 @@ def test_more_references_add_no_tokens_past_the_budget(toy):
         toy.sample(styled, size=64, steps=1)
         return max(seen)
 
-    assert longest_keys(8) == 64 + 2048 <= longest_keys(3)
+    assert longest_keys(8) == 64 + 2048 <= longest_keys(3) <= 64 + 2048 + 3  # each share is rounded up
 
 
 def test_the_bank_goes_when_the_host_drops_the_model(reference):
@@ -152,7 +152,7 @@ def test_many_references_share_the_ram_of_a_few_and_weights_still_need_no_record
         assert extra_rows(toy, calls, balanced(toy, references(drawn[1][:count], range(1, count + 1))))[0] == 0
         CACHE.forget(toy.model.model)
         sizes[-1] -= CACHE.size
-    assert sizes[1] == pytest.approx(sizes[0], rel=0.02)
+    assert sizes[1] == pytest.approx(4 / 3 * sizes[0], rel=0.02)  # each keeps enough for one reference fewer
 
 
 def test_under_auto_many_references_take_the_memory_of_two(each_toy, drawn, network_calls, monkeypatch):
@@ -163,4 +163,10 @@ def test_under_auto_many_references_take_the_memory_of_two(each_toy, drawn, netw
         sizes.append(CACHE.size)
         CACHE.forget(each_toy.model.model)
         sizes[-1] -= CACHE.size
-    assert sizes[0] <= sizes[1] < 1.1 * sizes[0]  # each still has its own path and statistics
+    assert sizes[0] <= sizes[1] < 1.1 * 4 / 3 * sizes[0]  # each has its own path, and enough for one reference fewer
+    monkeypatch.setattr(
+        storage.Storage, "within", lambda self, ram, levels, own=storage.Storage.within: own(self, 0, 1)
+    )
+    before = CACHE.size
+    extra_rows(each_toy, calls, each_toy.styled(references(drawn[1])))
+    assert CACHE.size - before < 1.1 * sizes[0]  # where RAM is short

@@ -127,14 +127,13 @@ def test_blocks_run_without_their_options_still_get_the_style(drawn, kind, start
 
 
 @pytest.mark.parametrize("kind", ["auto", "balanced", "align"])
-def test_blocks_folded_into_one_are_refused(drawn, kind, monkeypatch):
+def test_blocks_folded_into_one_are_refused(drawn, kind):
     """WaveSpeed on Flux."""
     flux = toy("flux")
     model, network = styled(flux, drawn, kind), flux.model.model.diffusion_model
 
     def folded(apply_model, call):
-        with monkeypatch.context() as during:
-            during.setattr(network, "single_blocks", torch.nn.ModuleList())
+        with patch.dict(network._modules, single_blocks=torch.nn.ModuleList()):
             return apply_model(call["input"], call["timestep"], **call["c"])
 
     model.set_model_unet_function_wrapper(folded)

@@ -12,6 +12,7 @@ from comfy.ldm.modules.attention import BasicTransformerBlock
 
 from harness.session import run
 from harness.studio import references
+from pack.styleloom.host.sets import text
 
 SIGMA, LN_2 = 2.3, math.log(2)
 
@@ -77,6 +78,7 @@ def one_call(toy, model, x, prompts):
         lambda net, _, sigmas, extra_args, **__: net(x, sigmas[0].repeat(len(x)), **extra_args)
     )
     inputs = toy.prompts(prompts) | {"negative": toy.text(""), "sigmas": torch.tensor([SIGMA, 0]), "sampler": sampler}
+    inputs["positive"] = text.stack(list(map(toy.text, prompts)))  # a set would give this sampler one row at a time
     return model.model.process_latent_in(run("SamplerCustom", model=model, cfg=2.0, **inputs)[0]["samples"])
 
 

@@ -13,6 +13,7 @@ from ...style.references import References, active
 from ...style.regions import Region
 from ...style.settings import Effect
 from ...style.takes import combined
+from ..cache import CACHE
 from ..pictures import latents
 from ..sets import text
 from ..sets.drawing import Batch
@@ -93,8 +94,9 @@ class FromReferences:
         return self.storage.device_bytes
 
     def bank(self, schedule: Schedule, latent: Tensor) -> ReferenceBank:
+        storage = self.storage.within(CACHE.limit, self.setup.recipe.levels or len(schedule.steps))
         passes = [
-            ReferencePass(self.setup, schedule, encoded, prompts, self.storage)
+            ReferencePass(self.setup, schedule, encoded, prompts, storage)
             for encoded, prompts in zip(self.encoded, self.prompts, strict=True)
         ]
         return ReferenceBank(self.setup, schedule, self.references, self.covers, passes, latent)

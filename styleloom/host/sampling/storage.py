@@ -1,7 +1,7 @@
 """How much of each reference a job keeps, in what form, and what that takes of the device's memory."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...align.courier import AHEAD_BYTES
 from .run import BYTES_PER_NUMBER, Setup
@@ -26,6 +26,7 @@ class Storage:
     packs: bool = False
     streamed: bool = False
     device_bytes: float = 0.0
+    kept_bytes: float = 0.0  # in RAM, for each noise level
 
     @staticmethod
     def of(setup: Setup, pixels: float, references: int, rows: int) -> "Storage":
@@ -45,10 +46,17 @@ class Storage:
         lent_bytes = rows * (recipe.token_budget * token_bytes or references * picture_bytes)
         streamed = not recipe.levels and lent_bytes > RESIDENT_BYTES
         working_bytes = WORKING_LAYERS * picture_bytes / len(adapter.layers)
+        packs = recipe.on_grid and picture_bytes > PACKED_BYTES
+        kept_quota = quota(max(references - 1, 1))  # enough for the job in which one of them has no weight
         return Storage(
             quota(references),
-            quota(max(references - 1, 1)),  # enough for the job in which one of them has no weight
-            packs=recipe.on_grid and picture_bytes > PACKED_BYTES,
+            kept_quota,
+            packs=packs,
             streamed=streamed,
             device_bytes=AHEAD_BYTES + working_bytes + (0 if streamed else lent_bytes),
+            kept_bytes=references * rows * min(picture_bytes, kept_quota * token_bytes) / (1 + packs),
         )
+
+    def within(self, ram: int, levels: int) -> "Storage":
+        """With no tokens to spare, if those would not fit. The picture is the same either way."""
+        return self if self.kept_bytes * levels <= ram else replace(self, kept_quota=self.quota)
