@@ -9,14 +9,14 @@ from PIL import Image, ImageOps
 
 from harness.bootstrap import TOY, WORK
 from harness.graph import Graph
-from harness.rehearsal import on_toy
+from harness.rehearsal import on_toy, stock_examples
 from harness.server import serve
 from harness.studio import as_pixels
 from pack.styleloom.pixels import as_image
 from pack.styleloom.score import drawing, sheet
 from toy.world import scenes
 
-from .templates import several_references
+from .templates.jobs import several_references
 
 
 def _graph(checkpoint: Path | None, names: list[str]) -> Graph:
@@ -50,6 +50,7 @@ def main() -> None:
             server.upload(f"reference-{n}.png", ImageOps.exif_transpose(p).convert("RGBA"))
             for n, p in enumerate(pictures, 1)
         ]
+        stock_examples(server)
         graph = _graph(options.checkpoint, names)
         (apply,), (prompts,), (saved,) = map(graph.of_kind, ("StyleloomApply", "StyleloomPromptSet", "SaveImage"))
         weights = [node.inputs["weight"] for node in graph.of_kind("StyleloomReference")] if len(names) > 1 else [1.0]

@@ -22,8 +22,6 @@ SHIPPED = (
     "styleloom",
     "js",
     "workflows",
-    "client",
-    "docs",
     "pyproject.toml",
     "requirements.txt",
     "README.md",
@@ -66,6 +64,15 @@ def prepare_python(host: Path) -> Path:
         (folder / HOST_PACKAGES).write_bytes(subprocess.check_output([python, "-m", "pip", "freeze"]))
     _install(python, ours, folder / "pack.txt")  # second, as a user would
     return python
+
+
+def prepare_tool(requirement: str) -> Path:
+    """The interpreter of an environment that has this one package."""
+    folder = WORK / f"tool-{_digest((requirement + sys.version).encode())[:8]}"
+    if not (folder / INTERPRETER).exists():
+        venv.create(folder, with_pip=True, symlinks=os.name != "nt")
+    _install(folder / INTERPRETER, requirement, folder / "tool.txt")
+    return folder / INTERPRETER
 
 
 def environment(host: Path) -> dict[str, str]:

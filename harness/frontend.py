@@ -1,6 +1,7 @@
 """The real frontend in headless Chromium."""
 
 import base64
+import itertools
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -32,6 +33,13 @@ EDIT = """([id, name, value]) => {
     if (name === "mode") node.mode = value;
     else node.widgets.find((widget) => widget.name === name).value = value;
 }"""
+# Each node's box as it is drawn.
+BOXES = """() => app.graph.nodes.map((node) => {
+    const shown = document.querySelector(`[data-node-id="${node.id}"]`);
+    if (!shown) return [node.title, node.pos[0], node.pos[1] - 30, node.size[0], node.size[1] + 30];
+    const { x, y, width, height } = shown.getBoundingClientRect();
+    return [node.title, x, y, width, height];
+})"""
 ACTIVE, MUTED, BYPASSED = 0, 2, 4  # the modes of a node
 PANELS_MS = 700  # within which the panels are drawn again
 
@@ -59,6 +67,14 @@ class Frontend:
     def panels(self) -> list[str]:
         self.page.wait_for_timeout(PANELS_MS)
         return self.page.locator(".styleloom-result").all_text_contents()
+
+    def overlaps(self) -> list[tuple[str, str]]:
+        """The titles of nodes that cover each other."""
+        return [
+            (title, other)
+            for (title, *a), (other, *b) in itertools.combinations(self.page.evaluate(BOXES), 2)
+            if all(a[axis] < b[axis] + b[axis + 2] and b[axis] < a[axis] + a[axis + 2] for axis in (0, 1))
+        ]
 
     def prompt(self) -> dict[str, Any]:
         """The graph on the canvas, as the Run button would send it."""

@@ -10,6 +10,7 @@ from .session import NODES, widget_defaults
 
 WIDGET_TYPES = ("INT", "FLOAT", "STRING", "BOOLEAN", "COMBO")
 WIDTH, GAP, TITLE, GROUP_TITLE = 340, 20, 30, 50
+WIDGET, TEXT_AREA, SOCKET, FOOT = 30, 120, 24, 36  # heights in Nodes 2.0, whose rows are the taller
 # Room for what the frontend adds to a node: previews, players and our own result panels.
 PANELS = json.loads((ROOT / "js" / "panels.json").read_bytes())
 PANEL_MARGIN = 30
@@ -71,7 +72,8 @@ class Graph:
                     socket["link"] = len(links) + 1
                     drawn[wire.node]["outputs"][wire.slot]["links"].append(socket["link"])
                     links.append([socket["link"], wire.node.number, wire.slot, node.number, slot, socket["type"]])
-        note = _frame(len(self.nodes) + 1, "MarkdownNote", 420) | {"title": "About", "widgets_values": [self.note]}
+        text = self.note.replace("`", "**")  # Nodes 2.0 has shown code as dark blue on a note's brown
+        note = _frame(len(self.nodes) + 1, "MarkdownNote", 420) | {"title": "About", "widgets_values": [text]}
         columns: dict[str, list[dict[str, Any]]] = {self.nodes[0].group: [note]}
         for node in self.nodes:
             columns.setdefault(node.group, []).append(drawn[node])
@@ -111,7 +113,7 @@ def _frame(number: int, kind: str, height: int) -> dict[str, Any]:
 def _drawn(node: Node) -> dict[str, Any]:
     definition = NODES[node.kind]
     declared = definition.INPUT_TYPES()
-    sockets, widgets, values, height = [], [], [], 14 + EXTRA_HEIGHT.get(node.kind, 0)
+    sockets, widgets, values, height = [], [], [], FOOT + EXTRA_HEIGHT.get(node.kind, 0)
     for name, (kind, *rest) in (declared.get("required", {}) | declared.get("optional", {})).items():
         options = rest[0] if rest else {}
         socket = {"name": name, "type": kind if isinstance(kind, str) else "COMBO", "link": None}
@@ -121,12 +123,12 @@ def _drawn(node: Node) -> dict[str, Any]:
         widgets.append(socket | {"widget": {"name": name}})
         values.append(options.get("default", "") if isinstance(node.inputs[name], Wire) else node.inputs[name])
         values += ["fixed"] if options.get("control_after_generate") else []
-        height += 110 if options.get("multiline") else 26
+        height += TEXT_AREA if options.get("multiline") else WIDGET
     names = getattr(definition, "RETURN_NAMES", None) or definition.RETURN_TYPES
     outputs = [
         {"name": name, "type": kind, "links": []} for name, kind in zip(names, definition.RETURN_TYPES, strict=True)
     ]
-    drawn = _frame(node.number, node.kind, height + 22 * max(len(sockets), len(outputs)))
+    drawn = _frame(node.number, node.kind, height + SOCKET * max(len(sockets), len(outputs)))
     drawn["properties"] = {"Node name for S&R": node.kind} | ({"models": node.downloads} if node.downloads else {})
     titled = {"title": node.title} if node.title else {}
     return drawn | titled | {"inputs": sockets + widgets, "outputs": outputs, "widgets_values": values}

@@ -37,7 +37,7 @@ def on_toy(graph: Graph, steps: int = 20) -> Graph:
         if "flux" in loader.inputs["ckpt_name"]:
             rewire(loader[0], graph.add(loader.group, "UNETLoader", unet_name="toy-flux.safetensors")[0])
     # The toy's text encoder and VAE exist only inside its checkpoint.
-    for kind, slot in (("CheckpointLoaderSimple", 0), ("DualCLIPLoader", 1), ("VAELoader", 2)):
+    for kind, slot in (("CheckpointLoaderSimple", 0), ("DualCLIPLoader", 1), ("CLIPLoader", 1), ("VAELoader", 2)):
         for loader in graph.of_kind(kind):
             loader.kind, loader.inputs, loader.downloads = (
                 "CheckpointLoaderSimple",
@@ -53,6 +53,8 @@ def on_toy(graph: Graph, steps: int = 20) -> Graph:
             node.inputs["prompts"] = table.written(toys) if toys[0].name else "\n".join(row.text for row in toys)
     for node in (*graph.of_kind("KSampler"), *graph.of_kind("StyleloomCompare")):
         node.inputs |= {"steps": steps, "cfg": 3.0}
+    for node in graph.of_kind("Flux2Scheduler"):
+        node.inputs["steps"] = steps
     return graph
 
 
@@ -71,11 +73,20 @@ def toy_controlnet() -> Any:
     return network
 
 
+def stock_examples(server: Server) -> None:
+    """Gives the server the pictures that the templates name as they are shipped."""
+    pictures = list(map(as_image, scenes(4, seed=12)[1]))
+    server.upload("example.png", pictures[-1])
+    (folder := server.base / "input" / "sketches").mkdir(exist_ok=True)
+    for page, picture in enumerate(pictures[1:3], 1):
+        picture.save(folder / f"page {page}.png")
+
+
 def stock(server: Server) -> None:
     """Gives the server the files that `rehearse` names."""
     for number, picture in enumerate(scenes(4, seed=12)[1], 1):
         server.upload(f"picture-{number}.png", as_image(picture))
-    server.upload("example.png", as_image(picture))
+    stock_examples(server)
     server.upload("memo.flac", (ROOT / "tests" / "data" / "star.flac").read_bytes())
     wavfile.write(track := BytesIO(), 16_000, np.sin(np.arange(48_000, dtype=np.float32) / 6) / 2)
     server.upload("track.wav", track.getvalue())

@@ -92,6 +92,7 @@ def serve(
         *("--base-directory", str(base), "--extra-model-paths-config", str(paths)),
         *("--database-url", f"sqlite:///{(base / 'user' / 'db.sqlite').as_posix()}"),
         *(() if accelerated and not os.environ.get("STYLELOOM_CPU") else ("--cpu", "--use-pytorch-cross-attention")),
+        *(("--front-end-root", root) if (root := os.environ.get("STYLELOOM_FRONTEND")) else ()),
         *options,
     ]
     variables = environment(host) | {"PYTHONPATH": ""} | (variables or {})

@@ -8,6 +8,7 @@ from .caption import StyleloomCaption
 from .compare import StyleloomCompare
 from .compose import StyleloomComposePrompt
 from .cut_out import StyleloomCutOut
+from .load_set import StyleloomLoadSet
 from .moodboard import StyleloomMoodboard
 from .palette import StyleloomPalette
 from .prompt_set import StyleloomPromptSet
@@ -35,6 +36,7 @@ class Styleloom(ComfyExtension):
             StyleloomAdjust,
             StyleloomSettings,
             StyleloomPromptSet,
+            StyleloomLoadSet,
             StyleloomCutOut,
             StyleloomSaveSet,
             StyleloomCaption,

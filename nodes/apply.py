@@ -6,16 +6,14 @@ from ..styleloom.host.sampling import from_batch, from_references
 from ..styleloom.host.sampling.run import Setup
 from ..styleloom.style.references import References
 from ..styleloom.style.settings import Effect, Settings
-from . import sockets
+from . import menu, sockets
 
 
 class StyleloomApply(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return io.Schema(
-            node_id="StyleloomApply",
-            display_name="Styleloom Apply",
-            category=sockets.CATEGORY,
+            **menu.entry("Apply"),
             description="Makes any sampler draw in the style of the references.",
             inputs=[
                 *sockets.style_inputs(),
@@ -37,9 +35,7 @@ class StyleloomAlignBatch(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return io.Schema(
-            node_id="StyleloomAlignBatch",
-            display_name="Styleloom Align Batch",
-            category=sockets.CATEGORY,
+            **menu.entry("AlignBatch"),
             description="With no reference picture: every picture of a batch takes the style of the first.",
             inputs=[
                 sockets.denoiser_input(),

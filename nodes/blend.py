@@ -7,16 +7,14 @@ from ..styleloom.host.pictures import latents
 from ..styleloom.style.blend import METHODS
 from ..styleloom.style.pictures import Picture, working_size
 from ..styleloom.style.references import References, blended, originals
-from . import sockets
+from . import menu, sockets
 
 
 class StyleloomBlend(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return io.Schema(
-            node_id="StyleloomBlend",
-            display_name="Styleloom Blend",
-            category=sockets.CATEGORY,
+            **menu.entry("Blend"),
             description="Blends the references' VAE latents into one reference, as on the poster.",
             inputs=[
                 sockets.References.Input("references", tooltip="The weighted references to blend."),

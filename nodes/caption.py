@@ -5,7 +5,7 @@ from ..styleloom.context.caption import Captioner
 from ..styleloom.host.helpers import models
 from ..styleloom.host.pictures import load_image
 from ..styleloom.style.pictures import opaque
-from . import sockets
+from . import menu, sockets
 
 BLIP = "Salesforce/blip-image-captioning-large"
 
@@ -14,9 +14,7 @@ class StyleloomCaption(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return io.Schema(
-            node_id="StyleloomCaption",
-            display_name="Styleloom Caption",
-            category=sockets.CATEGORY,
+            **menu.entry("Caption"),
             description="Says what a picture shows, without naming its medium.",
             inputs=[
                 io.Image.Input("image", optional=True, tooltip="One picture or a batch. With none there are no words."),

@@ -11,7 +11,7 @@ from ..styleloom.host.sets.typed_set import numbering_of
 from ..styleloom.style.references import References
 from ..styleloom.style.settings import Settings
 from ..styleloom.style.variants import PRESET, VARIABLES, variants
-from . import sockets
+from . import menu, sockets
 
 AS_KSAMPLER = "As on the KSampler."
 
@@ -21,9 +21,7 @@ class StyleloomCompare(io.ComfyNode):
     def define_schema(cls) -> io.Schema:
         sampler = comfy.samplers.KSampler
         return io.Schema(
-            node_id="StyleloomCompare",
-            display_name="Styleloom Compare",
-            category=sockets.CATEGORY,
+            **menu.entry("Compare"),
             description="Draws your prompts unstyled and at several values of one setting, and gives the best.",
             inputs=[
                 *sockets.style_inputs(),

@@ -11,7 +11,7 @@ from ..styleloom.host import notes
 from ..styleloom.host.helpers import models
 from ..styleloom.host.sets import text
 from ..styleloom.sets import items, lines
-from . import sockets
+from . import menu, sockets
 
 CONTEXT = {
     "caption": "What a photo shows.",
@@ -32,9 +32,7 @@ class StyleloomComposePrompt(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return io.Schema(
-            node_id="StyleloomComposePrompt",
-            display_name="Styleloom Compose Prompt",
-            category=sockets.CATEGORY,
+            **menu.entry("ComposePrompt"),
             description="Joins texts into one plain prompt, subject first, within a token budget.",
             inputs=[
                 io.String.Input(

@@ -4,16 +4,14 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from ..styleloom.sets.cutout import subject_mask
-from . import sockets
+from . import menu
 
 
 class StyleloomCutOut(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return io.Schema(
-            node_id="StyleloomCutOut",
-            display_name="Styleloom Cut Out",
-            category=sockets.CATEGORY,
+            **menu.entry("CutOut"),
             description="A mask of each subject that stands on a plain backdrop, for transparent assets.",
             inputs=[
                 io.Image.Input("images", tooltip="Pictures whose border shows the backdrop."),

@@ -9,16 +9,14 @@ from ..styleloom.host.pictures import load_image, moodboard, previews
 from ..styleloom.style import board
 from ..styleloom.style.pictures import Picture, prepare
 from ..styleloom.style.references import EVERYTHING, Reference, as_one_style, chain, check_count
-from . import sockets
+from . import menu, sockets
 
 
 class StyleloomMoodboard(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return io.Schema(
-            node_id="StyleloomMoodboard",
-            display_name="Styleloom Moodboard",
-            category=sockets.CATEGORY,
+            **menu.entry("Moodboard"),
             description="Many references in one node: dropped pictures, a folder, or any list or batch.",
             inputs=[
                 io.String.Input(

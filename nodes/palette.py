@@ -3,16 +3,14 @@ from torch import Tensor
 
 from ..styleloom.style import palette
 from ..styleloom.style.references import COLOURS, Reference, References, chain
-from . import sockets
+from . import menu, sockets
 
 
 class StyleloomPalette(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return io.Schema(
-            node_id="StyleloomPalette",
-            display_name="Styleloom Palette",
-            category=sockets.CATEGORY,
+            **menu.entry("Palette"),
             description="A list of colours as a reference. Chain it with one whose `take` is marks.",
             inputs=[
                 io.String.Input(

@@ -9,16 +9,14 @@ from ..styleloom.host.cache import stamp_of
 from ..styleloom.host.pictures import input_folder
 from ..styleloom.host.sets import carrier, drawing, pairing, text, typed_set
 from ..styleloom.sets.items import check_drawn
-from . import sockets
+from . import menu, sockets
 
 
 class StyleloomPromptSet(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return io.Schema(
-            node_id="StyleloomPromptSet",
-            display_name="Styleloom Prompt Set",
-            category=sockets.CATEGORY,
+            **menu.entry("PromptSet"),
             description="One picture for each line of a list or row of a table: its conditioning, noise and name.",
             inputs=[
                 io.Clip.Input("clip", tooltip="The model's text encoder."),

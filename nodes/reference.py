@@ -6,16 +6,14 @@ from torch import Tensor
 from ..styleloom.host.pictures import load_image
 from ..styleloom.style import pictures
 from ..styleloom.style.references import EVERYTHING, Reference, References, as_one_style, chain, check_count
-from . import sockets
+from . import menu, sockets
 
 
 class StyleloomReference(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return io.Schema(
-            node_id="StyleloomReference",
-            display_name="Styleloom Reference",
-            category=sockets.CATEGORY,
+            **menu.entry("Reference"),
             description="A picture whose style to use, with its weight. Chain several.",
             inputs=[
                 io.Image.Input("image", tooltip="Any size or aspect. The pictures of a batch share the weight."),

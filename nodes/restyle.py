@@ -8,16 +8,14 @@ from ..styleloom.host.pictures import latents, load_image
 from ..styleloom.host.sampling.restyle import restyling
 from ..styleloom.style.pictures import opaque
 from ..styleloom.style.settings import Restyle
-from . import sockets
+from . import menu, sockets
 
 
 class StyleloomRestyle(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return io.Schema(
-            node_id="StyleloomRestyle",
-            display_name="Styleloom Restyle",
-            category=sockets.CATEGORY,
+            **menu.entry("Restyle"),
             description="Keeps the shapes of existing pictures and gives them the style. Sample at denoise 1.",
             inputs=[
                 io.Model.Input("model", tooltip="From Styleloom Apply."),

@@ -12,16 +12,14 @@ from ..styleloom.pixels import as_image
 from ..styleloom.sets.items import Item, PromptSet
 from ..styleloom.sets.manifest import CSV, SCORES
 from ..styleloom.sets.takes import EARLIER
-from . import sockets
+from . import menu, sockets
 
 
 class StyleloomSaveSet(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return io.Schema(
-            node_id="StyleloomSaveSet",
-            display_name="Styleloom Save Set",
-            category=sockets.CATEGORY,
+            **menu.entry("SaveSet"),
             description="Saves each picture of a Prompt Set under its own name, with a manifest. Redone ones are kept.",
             inputs=[
                 io.Image.Input("images", tooltip="The set's pictures, in its order."),

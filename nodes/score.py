@@ -8,16 +8,14 @@ from ..styleloom.host.helpers import scoring
 from ..styleloom.host.sets.typed_set import numbering_of
 from ..styleloom.score import heat, sheet, table
 from ..styleloom.style.references import References
-from . import sockets
+from . import menu, sockets
 
 
 class StyleloomScore(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return io.Schema(
-            node_id="StyleloomScore",
-            display_name="Styleloom Score",
-            category=sockets.CATEGORY,
+            **menu.entry("Score"),
             description="WMS-DINO, how present each reference's style is, and which pictures are copies.",
             inputs=[
                 io.Image.Input("images", tooltip="The pictures to score."),

@@ -6,7 +6,7 @@ from ..styleloom.style import controls
 from ..styleloom.style.controls import CONTROLS
 from ..styleloom.style.recipes import AUTO, BALANCED
 from ..styleloom.style.settings import Settings
-from . import sockets
+from . import menu, sockets
 
 STATED = (
     *("layers", "levels", "source", "inversion_steps", "inversion_guidance", "adain"),
@@ -30,9 +30,7 @@ class StyleloomSettings(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return io.Schema(
-            node_id="StyleloomSettings",
-            display_name="Styleloom Settings",
-            category=sockets.CATEGORY,
+            **menu.entry("Settings"),
             description="The preset balanced with its controls laid out. To change a control of auto, use Adjust.",
             inputs=[_input(name) for name in STATED],
             outputs=[sockets.Settings.Output(display_name="settings")],
@@ -47,9 +45,7 @@ class StyleloomAdjust(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return io.Schema(
-            node_id="StyleloomAdjust",
-            display_name="Styleloom Adjust",
-            category=sockets.CATEGORY,
+            **menu.entry("Adjust"),
             description="Changes one control of a preset and leaves the rest. Chain several.",
             inputs=[
                 io.Combo.Input(

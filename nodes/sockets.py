@@ -12,7 +12,6 @@ from ..styleloom.style.references import EVERYTHING, TAKES
 from ..styleloom.style.regions import Region
 from ..styleloom.style.settings import Effect
 
-CATEGORY = "Styleloom"
 DINO_MODEL, TEXT_MODEL = "facebook/dino-vitb8", "openai/clip-vit-base-patch32"
 References = io.Custom("STYLELOOM_REFERENCES")
 Settings = io.Custom("STYLELOOM_SETTINGS")

@@ -10,7 +10,7 @@ from ..styleloom.context.music_labels import DEFAULTS, parse_labels
 from ..styleloom.context.speech import Transcriber
 from ..styleloom.context.tone import ToneReader, mood_of
 from ..styleloom.host.helpers import models
-from . import sockets
+from . import menu, sockets
 
 WHISPER, CLAP, WAV2VEC = "openai/whisper-small", "laion/larger_clap_general", "superb/wav2vec2-base-superb-er"
 NO_AUDIO = "No audio came, so there are no words."
@@ -41,9 +41,7 @@ class StyleloomTranscribe(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return io.Schema(
-            node_id="StyleloomTranscribe",
-            display_name="Styleloom Transcribe",
-            category=sockets.CATEGORY,
+            **menu.entry("Transcribe"),
             description="Writes down what is said. Silence and instrumental music give empty text.",
             inputs=[
                 _audio_input(),
@@ -80,9 +78,7 @@ class StyleloomMusicTags(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return io.Schema(
-            node_id="StyleloomMusicTags",
-            display_name="Styleloom Music Tags",
-            category=sockets.CATEGORY,
+            **menu.entry("MusicTags"),
             description="Picks a track's genre, mood and instrument, and gives words one can draw for each.",
             inputs=[
                 _audio_input(),
@@ -118,9 +114,7 @@ class StyleloomVoiceTone(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return io.Schema(
-            node_id="StyleloomVoiceTone",
-            display_name="Styleloom Voice Tone",
-            category=sockets.CATEGORY,
+            **menu.entry("VoiceTone"),
             description="Turns a speaker's emotion into mood words.",
             inputs=[
                 _audio_input(),

@@ -11,16 +11,14 @@ from ..styleloom.host.pictures import style_folder
 from ..styleloom.style import style_file
 from ..styleloom.style.references import References, as_one_style, chain, merged, normalised, originals
 from ..styleloom.style.settings import DIALS, Effect, Settings
-from . import sockets
+from . import menu, sockets
 
 
 class StyleloomSaveStyle(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return io.Schema(
-            node_id="StyleloomSaveStyle",
-            display_name="Styleloom Save Style",
-            category=sockets.CATEGORY,
+            **menu.entry("SaveStyle"),
             description="Saves references and settings as one file in models/styleloom_styles.",
             inputs=[
                 sockets.References.Input("references", tooltip="Saved with their masks, captions and weights."),
@@ -92,9 +90,7 @@ class StyleloomLoadStyle(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return io.Schema(
-            node_id="StyleloomLoadStyle",
-            display_name="Styleloom Load Style",
-            category=sockets.CATEGORY,
+            **menu.entry("LoadStyle"),
             description="Loads a saved style, for any checkpoint.",
             inputs=[
                 io.Combo.Input("name", options=style_folder.names(), tooltip="A file in models/styleloom_styles."),

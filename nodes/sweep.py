@@ -9,7 +9,7 @@ from ..styleloom.score.drawing import draw
 from ..styleloom.score.metrics import Report
 from ..styleloom.style.references import References
 from ..styleloom.style.sweep import MIXINGS, Step, sweep
-from . import sockets
+from . import menu, sockets
 
 Sweep = io.Custom("STYLELOOM_SWEEP")
 
@@ -18,9 +18,7 @@ class StyleloomWeightSweep(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return io.Schema(
-            node_id="StyleloomWeightSweep",
-            display_name="Styleloom Weight Sweep",
-            category=sockets.CATEGORY,
+            **menu.entry("WeightSweep"),
             description="Runs the nodes after it once for each weight and each way of mixing.",
             inputs=[
                 sockets.References.Input(
@@ -48,9 +46,7 @@ class StyleloomSweepSheet(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return io.Schema(
-            node_id="StyleloomSweepSheet",
-            display_name="Styleloom Sweep Sheet",
-            category=sockets.CATEGORY,
+            **menu.entry("SweepSheet"),
             description="Gathers the pictures of a weight sweep on one sheet.",
             inputs=[
                 io.Image.Input("images", tooltip="The sweep's pictures."),

@@ -9,7 +9,7 @@ from ..styleloom.context.weather import ATTRIBUTION, look_up
 from ..styleloom.context.weather_query import parse_date, utc_today
 from ..styleloom.context.weather_record import Question, joined, recalled, record
 from ..styleloom.host import notes
-from . import sockets
+from . import menu, sockets
 
 REFRESH_MINUTES = 30
 SETTLED_DAYS = 1  # a date further back is over in every time zone
@@ -20,9 +20,7 @@ class StyleloomWeather(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return io.Schema(
-            node_id="StyleloomWeather",
-            display_name="Styleloom Weather",
-            category=sockets.CATEGORY,
+            **menu.entry("Weather"),
             description="A place's sky, light and wind as words. Sends the place to Open-Meteo.",
             inputs=[
                 io.String.Input(

@@ -67,8 +67,13 @@ class Cache:
             self._remove(slot := (id(owner), key))
             self._entries[slot] = entry = _Entry(value, size_of(value), self.now())
             self.size += entry.size
-            if not self._shrink(entry.last_use if since is None else since):
+            room, before = self._room(), entry.last_use if since is None else since
+            if (
+                self.size > room
+                and sum(one.size for one in list(self._entries.values()) if one.last_use >= before) > room
+            ):
                 self._remove(slot)
+            self._shrink(room)
             if self.size > LEAST_BYTES and not self._is_watched:
                 self._is_watched = True
                 threading.Thread(target=self._watch, name="Styleloom cache", daemon=True).start()
@@ -76,15 +81,12 @@ class Cache:
     def forget(self, owner: object) -> None:
         self._drop(id(owner))
 
-    def _shrink(self, before: int) -> bool:
-        """Drops entries last used `before` until the rest fit, and tells whether they do."""
-        room = self.limit if self.size <= LEAST_BYTES else min(self.limit, max(self.size + self.spare(), LEAST_BYTES))
+    def _room(self) -> int:
+        return self.limit if self.size <= LEAST_BYTES else min(self.limit, max(self.size + self.spare(), LEAST_BYTES))
+
+    def _shrink(self, room: int) -> None:
         while self.size > room or len(self._entries) > MAX_ENTRIES:
-            oldest = next(iter(self._entries))
-            if self._entries[oldest].last_use >= before:
-                return False
-            self._remove(oldest)
-        return True
+            self._remove(next(iter(self._entries)))
 
     def _watch(self) -> None:
         """Memory runs short outside our nodes, as when the host loads another model."""
@@ -92,7 +94,7 @@ class Cache:
             time.sleep(WATCH_SECONDS)
             with self._lock:
                 size = self.size
-                self._shrink(self.now())
+                self._shrink(self._room())
                 is_last = self.size <= LEAST_BYTES
                 self._is_watched = not is_last
             if self.size < size:

@@ -127,6 +127,6 @@ def _glyph(character: str) -> Image.Image:
 
 @cache
 def _font(name: str) -> ImageFont.FreeTypeFont:
-    """GNU Unifont, since it has every script and emoji, and servers often have no fonts at all."""
+    """GNU Unifont, since it has the scripts in daily use and emoji, and servers often have no fonts at all."""
     with (Path(__file__).with_name("fonts") / f"{name}.woff").open("rb") as file:
         return ImageFont.truetype(file, 16, layout_engine=ImageFont.Layout.BASIC)

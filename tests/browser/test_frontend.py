@@ -12,7 +12,8 @@ from harness.graph import Graph
 from harness.rehearsal import rehearse
 
 SHOTS = WORK / "screenshots"
-STEPS = int(os.environ.get("STYLELOOM_SCREENSHOT_STEPS", 2))
+EVERY_TEMPLATE = "STYLELOOM_SCREENSHOT_STEPS" in os.environ  # in Nodes 2.0 too
+STEPS = int(os.environ.get("STYLELOOM_SCREENSHOT_STEPS", 1))
 SHIPPED = [
     *(paths(name)[0] for name in TEMPLATES),
     *sorted((ROOT / "tests" / "data" / "released").glob("*/workflows/*.json")),
@@ -46,18 +47,7 @@ class TestClassicCanvas:
 
     @pytest.mark.parametrize("name", TEMPLATES)
     def test_every_template_runs(self, frontend, name):
-        if name == "icon-set":
-            frontend.server.run(rehearse(TEMPLATES["save-style"]()).api())
-            frontend.page.evaluate("async () => { await app.refreshComboInNodes() }")
-        graph = rehearse(TEMPLATES[name](), STEPS)
-        frontend.load(graph.workflow())
-        outputs = frontend.run()
-        frontend.screenshot(SHOTS / f"{name}.png")
-        savers = (*graph.of_kind("SaveImage"), *graph.of_kind("StyleloomSaveSet"))
-        assert all(outputs[str(node.number)]["images"] for node in savers)
-        panels = frontend.panels()
-        for output in outputs.values():
-            assert all(any(text in panel for panel in panels) for text in output.get("text", []))
+        check_template(frontend, name, SHOTS)
 
     def test_an_output_picture_restores_its_graph(self, frontend):
         graph = rehearse(TEMPLATES["several-references"](), 2)
@@ -71,10 +61,36 @@ class TestClassicCanvas:
         check_panels(frontend, "classic")
 
 
-def test_panels_in_nodes_2(server):
-    with open_frontend(server, nodes_2=True) as frontend:
+class TestNodes2:
+    @pytest.fixture(scope="class")
+    def frontend(self, server):
+        with open_frontend(server, nodes_2=True) as opened:
+            yield opened
+        assert not [error for error in opened.errors if "/extensions/" in error]
+
+    def test_panels(self, frontend):
         check_panels(frontend, "nodes-2")
         assert frontend.page.locator("[data-node-id] .styleloom-result").count() == 3
+
+    @pytest.mark.parametrize("name", TEMPLATES if EVERY_TEMPLATE else ["several-references", "storybook"])
+    def test_every_template_runs(self, frontend, name):
+        check_template(frontend, name, SHOTS / "nodes-2")
+
+
+def check_template(frontend, name, folder):
+    if name == "icon-set":
+        frontend.server.run(rehearse(TEMPLATES["save-style"]()).api())
+        frontend.page.evaluate("async () => { await app.refreshComboInNodes() }")
+    graph = rehearse(TEMPLATES[name](), STEPS)
+    frontend.load(graph.workflow())
+    outputs = frontend.run()
+    frontend.screenshot(folder / f"{name}.png")
+    savers = (*graph.of_kind("SaveImage"), *graph.of_kind("StyleloomSaveSet"))
+    assert all(outputs[str(node.number)]["images"] for node in savers)
+    panels = frontend.panels()
+    for output in outputs.values():
+        assert all(any(text in panel for panel in panels) for text in output.get("text", []))
+    assert not frontend.overlaps()
 
 
 def check_panels(frontend, name):

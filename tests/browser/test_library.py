@@ -6,7 +6,7 @@ import json
 import pytest
 from PIL import Image
 
-from devtools.templates import moodboard
+from devtools.templates.jobs import moodboard
 from harness.awkward_files import files, saved
 from harness.bootstrap import WORK
 from harness.frontend import ACTIVE, BYPASSED, MUTED, open_frontend

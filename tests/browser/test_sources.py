@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from devtools.templates import poster_pipeline
+from devtools.templates.jobs import poster_pipeline
 from harness.bootstrap import WORK
 from harness.frontend import ACTIVE, BYPASSED, open_frontend
 from harness.graph import Graph

@@ -99,18 +99,18 @@ def test_a_lower_denoise_finds_the_levels_that_it_shares(each_toy, reference, re
     assert recorded() == 0
 
 
-def test_a_bank_larger_than_the_cache_keeps_the_steps_that_fit(reference, recorded, monkeypatch):
-    flux = load_toy("flux")
-    CACHE.forget(flux.model.model)
+def test_a_bank_larger_than_the_cache_keeps_the_steps_that_fit(drawn, network_calls, monkeypatch):
+    flux, reference = load_toy("flux"), references(drawn[1][:2])
+    calls = network_calls(flux.model)
     before = CACHE.size
     wanted = flux.sample(flux.styled(reference), size=64, steps=8)
     bank = CACHE.size - before
     CACHE.forget(flux.model.model)
-    monkeypatch.setattr(CACHE, "limit", int(0.7 * bank))
-    recorded()
-    for again in (8, 3, 3):
+    monkeypatch.setattr(CACHE, "limit", int(0.72 * bank))
+    for reference_rows in (2 * (17 + 8), 5, 5):  # both paths and every step, and then the steps that did not fit
+        calls.clear()
         assert torch.equal(flux.sample(flux.styled(reference), size=64, steps=8), wanted)
-        assert recorded() == again
+        assert sum(calls) - 2 * 8 == reference_rows
 
 
 @pytest.mark.parametrize("kind", ["apply", "align"])

@@ -60,10 +60,35 @@ def test_templates_and_their_twins_are_those_of_one_description(name):
             assert ("paper" if name == "poster-pipeline" else "auto") in node["widgets_values"]
 
 
+def test_every_node_stands_in_a_template_and_no_deprecated_one_does():
+    used = {node.kind for build in TEMPLATES.values() for node in build().nodes}
+    assert used >= set(interface())
+    assert not [kind for kind in used if getattr(NODES[kind], "DEPRECATED", False)]
+
+
+@pytest.mark.parametrize("words", ["style transfer", "style aligned", "moodboard", "reference"])
+def test_a_search_finds_the_nodes(words):
+    if not hasattr(NODES["StyleloomApply"].GET_SCHEMA(), "search_aliases"):
+        pytest.skip("this host has no search aliases")
+    assert words in NODES["StyleloomReference"].GET_NODE_INFO_V1()["search_aliases"]
+
+
+def test_the_registry_is_told_the_requirements_and_the_release_notes_name_what_its_scan_finds():
+    wanted = re.findall(r"^[^#\s]+", (ROOT / "requirements.txt").read_text(), re.M)
+    assert f"dependencies = {json.dumps(wanted)}" in (ROOT / "pyproject.toml").read_text()
+    flagged = re.compile(
+        r"os\.environ|getenv|ClientSession|urlopen|import (requests|httpx|socket|subprocess|ctypes|hugging)"
+    )
+    sources = [file for folder in ("nodes", "styleloom") for file in (ROOT / folder).rglob("*.py")]
+    found = {file.relative_to(ROOT).as_posix() for file in sources if flagged.search(file.read_text(encoding="utf-8"))}
+    assert found == set(re.findall(r"`(styleloom/\S+\.py)`", (ROOT / "CHANGELOG.md").read_text(encoding="utf-8")))
+
+
 @pytest.mark.parametrize("name", interface())
 def test_every_input_has_a_tooltip_and_every_node_a_help_page(name):
     assert all(one.tooltip for one in NODES[name].GET_SCHEMA().inputs)
-    assert NODES[name].GET_SCHEMA().display_name in (ROOT / "js" / "docs" / f"{name}.md").read_text(encoding="utf-8")
+    page = (ROOT / "js" / "docs" / f"{name}.md").read_text(encoding="utf-8")
+    assert all(part in page for part in (NODES[name].GET_SCHEMA().display_name, "**Connect**", "| If you see |"))
 
 
 def test_links_in_the_docs_lead_somewhere():

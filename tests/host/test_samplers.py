@@ -51,12 +51,12 @@ HELD_TO_QUALITY = [("unet", "auto"), ("unet", "balanced"), ("flux", "balanced")]
 
 
 @pytest.mark.parametrize(
-    ("architecture", "preset", "all_right", "colour_error"),
-    [("unet", "auto", 0.85, 0.08), ("unet", "balanced", 0.95, 0.07), ("flux", "balanced", 0.8, 0.09)],
+    ("architecture", "preset", "count", "all_right", "colour_error"),
+    [("unet", "auto", 6, 0.85, 0.08), ("unet", "balanced", 6, 0.95, 0.07), ("flux", "balanced", 12, 0.8, 0.09)],
 )
-def test_quality_on_the_toys(architecture, preset, all_right, colour_error):
+def test_quality_on_the_toys(architecture, preset, count, all_right, colour_error):
     studio = toy(architecture)
-    scores, _ = quality.transfer(studio, partial(studio.styled, preset=preset), count=6, subjects=2, seed=77)
+    scores, _ = quality.transfer(studio, partial(studio.styled, preset=preset), count=count, subjects=2, seed=77)
     assert scores["all right"] >= all_right
     assert scores["colour error"] <= colour_error
     assert scores["reference's subject"] == 0

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import uuid
 
 import folder_paths
 import pytest
@@ -93,3 +94,23 @@ def test_what_cannot_be_saved_rightly_is_refused_before_any_file(save, tmp_path,
     with pytest.raises(ValueError, match=message):
         save(**inputs)
     assert not list(tmp_path.rglob("*.png"))
+
+
+def test_load_set_pairs_files_by_name_or_else_in_order(toy, tmp_path, monkeypatch):
+    monkeypatch.setattr(folder_paths, "input_directory", str(tmp_path))
+
+    def loaded(names, prompts, only=""):
+        (folder := tmp_path / uuid.uuid4().hex).mkdir()
+        (folder / "notes.txt").write_text("no picture")
+        for shade, name in enumerate(names):
+            Image.new("L", (16 + 8 * shade, 16), shade).save(folder / name)
+        drawn = run("StyleloomPromptSet", clip=toy.clip, prompts=prompts, only=only)[3]
+        return (run("StyleloomLoadSet", set=drawn, folder=folder.name)[0].mean((1, 2, 3)) * 255).round().tolist()
+
+    pages, table = ["page 10.png", "Page 2.png", "page 1.bmp"], "name,prompt\nfox,a\nhen,b"
+    assert (loaded(pages, "a\nb\nc"), loaded(pages, "a\nb\nc", only="3")) == ([2, 1, 0], [0])
+    assert loaded(["cow.png", "HEN.png", "fox.png"], table) == [2, 1]
+    with pytest.raises(ValueError, match="and 0 for 'hen'"):
+        loaded(["fox.png", "hem.png"], table, only="hen")
+    with pytest.raises(ValueError, match="`folder` has 3 pictures, and the Prompt Set has 2"):
+        loaded(pages, table)

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.session import NODES, run
-from pack.styleloom.context import weather
+from pack.styleloom.context import open_meteo, weather
 from pack.styleloom.context.weather_query import parse_date, parse_place, utc_today
 from pack.styleloom.context.weather_record import Question, joined, record
 from pack.styleloom.context.weather_words import describe
@@ -20,7 +20,7 @@ WMO_CODES = [0, 1, 2, 3, 45, 48, 51, 53, 55, 56, 57, 61, 63, 65, 66, 67, 71, 73,
 
 @pytest.fixture(autouse=True)
 def _short_waits(monkeypatch):
-    monkeypatch.setattr(weather, "RETRY_PAUSES", (0, 0))
+    monkeypatch.setattr(open_meteo, "RETRY_PAUSES", (0, 0))
 
 
 def ask(place="48.85, 2.35", **inputs):
@@ -69,12 +69,12 @@ def test_a_rare_code_is_read_by_its_group(weather_service, code, word):
 
 def test_a_refusal_names_the_plan_and_shows_no_web_page(weather_service, monkeypatch):
     weather_service.script.append((403, "<html><h1>Forbidden</h1></html>"))
-    with pytest.raises(weather.WeatherError, match=r"^[^<]*403[^<]*firewall[^<]*$"):
+    with pytest.raises(open_meteo.WeatherError, match=r"^[^<]*403[^<]*firewall[^<]*$"):
         ask()
     monkeypatch.setenv("OPEN_METEO_API_KEY", "abc")
     place = {"name": "Rome", "latitude": 41.9, "longitude": 12.5, "timezone": "Europe/Rome"}
     weather_service.script += [(200, json.dumps({"results": [place]})), (403, "<html>")]
-    with pytest.raises(weather.WeatherError, match="Professional plan"):
+    with pytest.raises(open_meteo.WeatherError, match="Professional plan"):
         ask("Rome", date="2020-01-01")
 
 
@@ -113,7 +113,7 @@ def test_every_code_has_its_own_words_with_no_digits():
 )
 def test_bad_replies_are_errors_never_weather(weather_service, script, message, requests):
     weather_service.script += script
-    with pytest.raises(weather.WeatherError, match=message):
+    with pytest.raises(open_meteo.WeatherError, match=message):
         ask()
     assert len(weather_service.requests) == requests
 
@@ -124,17 +124,17 @@ def test_a_passing_fault_is_retried(weather_service):
 
 
 def test_a_slow_service_is_given_up_on(weather_service, monkeypatch):
-    monkeypatch.setattr(weather, "TIMEOUT_SECONDS", 0.2)
+    monkeypatch.setattr(open_meteo, "TIMEOUT_SECONDS", 0.2)
     weather_service.script += [(None, "")] * 3
-    with pytest.raises(weather.WeatherError, match="no answer"):
+    with pytest.raises(open_meteo.WeatherError, match="no answer"):
         ask()
 
 
 def test_no_match_and_a_null_hour(weather_service):
-    with pytest.raises(weather.WeatherError, match="`place` 'Nowhere&count=1#x' was not found"):
+    with pytest.raises(open_meteo.WeatherError, match="`place` 'Nowhere&count=1#x' was not found"):
         ask("Nowhere&count=1#x")
     assert weather_service.requests[0][1] == {"name": "Nowhere&count=1#x", "count": "100", "language": "en"}
-    with pytest.raises(weather.WeatherError, match="has no weather"):
+    with pytest.raises(open_meteo.WeatherError, match="has no weather"):
         ask(date=str(TODAY), hour=3)
 
 
@@ -142,17 +142,17 @@ def test_the_key_is_sent_and_never_shown(weather_service, monkeypatch):
     key = "".join(("sec", "ret"))
     monkeypatch.setenv("OPEN_METEO_API_KEY", key)
     weather_service.script.append((400, json.dumps({"error": True, "reason": f"Key {key} is invalid"})))
-    with pytest.raises(weather.WeatherError, match="is invalid") as refused:
+    with pytest.raises(open_meteo.WeatherError, match="is invalid") as refused:
         ask()
     assert weather_service.requests[0][1]["apikey"] == key
     with socket.socket() as closed:  # ours, and not listening
         closed.bind(("127.0.0.1", 0))
         monkeypatch.setenv("STYLELOOM_WEATHER_URL", f"http://127.0.0.1:{closed.getsockname()[1]}")
-        with pytest.raises(weather.WeatherError, match="Check the network") as offline:
+        with pytest.raises(open_meteo.WeatherError, match="Check the network") as offline:
             ask()
     assert key not in "".join(traceback.format_exception(refused.value) + traceback.format_exception(offline.value))
     monkeypatch.delenv("STYLELOOM_WEATHER_URL")
-    assert weather.endpoint("archive") == "https://customer-archive-api.open-meteo.com/v1/archive"
+    assert open_meteo.endpoint("archive") == "https://customer-archive-api.open-meteo.com/v1/archive"
 
 
 def test_the_refresh_period_decides_when_to_ask_again(monkeypatch):

@@ -133,7 +133,7 @@ def test_trouble_is_named_without_a_traceback(server, batch, tmp_path):
         (["b.png", "--checkpoint", "absent.safetensors"], "absent.safetensors"),
         (["b.png", "--workflow", paths("one-reference")[0]], "not a workflow in API format"),
         (["b.png", "--workflow", paths("save-style")[1]], "has 0 StyleloomPromptSet nodes"),
-        (["b.png", "--workflow", paths("storybook")[1]], "cannot be drawn in chunks"),
+        (["b.png", "--workflow", paths("weight-sweep")[1]], "cannot be drawn in chunks"),
         (["absent.png"], "absent.png"),
         (["--style", "broken.safetensors"], "1 of 1 pictures are missing"),
     ]:

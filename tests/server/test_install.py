@@ -9,7 +9,7 @@ import pytest
 
 from devtools import package
 from devtools.release import interface
-from devtools.templates import one_reference
+from devtools.templates.jobs import one_reference
 from harness.bootstrap import HOST_PACKAGES, ROOT, SHIPPED
 from harness.graph import Graph
 from harness.rehearsal import on_toy
@@ -29,9 +29,15 @@ def check_works(server, drawn, folder):
     assert len(saved["images"]) == 4
 
 
-def test_the_archive_works_with_no_optional_package(tmp_path, drawn):
-    with zipfile.ZipFile(package.build(tmp_path / "pack")) as archive:
-        assert not [name for name in archive.namelist() if name.startswith("tests") or name.endswith(".safetensors")]
+in_git = pytest.mark.skipif(not (ROOT / ".git").exists(), reason="not a git checkout")
+
+
+@in_git
+def test_the_archive_is_small_and_works_with_no_optional_package(tmp_path, drawn):
+    packed = package.build(tmp_path / "pack.zip")
+    assert packed.stat().st_size <= 2_000_000
+    with zipfile.ZipFile(packed) as archive:
+        assert {name.partition("/")[0] for name in archive.namelist()} == set(SHIPPED)
         archive.extractall(tmp_path / "custom_nodes" / "styleloom")
     (blocked := tmp_path / "blocked").mkdir()
     (blocked / "whisper.py").write_text("raise ModuleNotFoundError('whisper')")
@@ -46,13 +52,10 @@ def test_the_archive_works_with_no_optional_package(tmp_path, drawn):
             server.run(graph.api())
 
 
-@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="not a git checkout")
+@in_git
 def test_a_clone_works_under_any_folder_name(tmp_path, drawn):
-    subprocess.run(["git", "clone", "-q", ROOT, clone := tmp_path / "custom_nodes" / "Style-loom pack"], check=True)
-    ignored = (clone / ".comfyignore").read_text().replace("/", "").split()
-    assert {entry.name for entry in clone.iterdir()} - {".git", *ignored} == set(SHIPPED), (
-        "the Registry would pack other files"
-    )
+    clone = tmp_path / "custom_nodes" / "Style-loom pack"
+    subprocess.run(["git", "clone", "-q", ROOT.as_uri(), clone], check=True)
     with serve(tmp_path) as server:
         check_works(server, drawn, clone.name)
 

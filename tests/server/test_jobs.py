@@ -9,7 +9,8 @@ import psutil
 import pytest
 import torch
 
-from devtools.templates import TEMPLATES, one_reference, paths
+from devtools.templates import TEMPLATES, paths
+from devtools.templates.jobs import one_reference
 from harness.bootstrap import ROOT
 from harness.graph import Graph
 from harness.rehearsal import rehearse

@@ -66,6 +66,11 @@ class ReferencePass:
         recording, quota = CACHE.find(self.model, self._key(sigma)) or (None, 0)
         return recording if quota >= self.storage.quota else None
 
+    def claim(self, sigmas: Sequence[float]) -> None:
+        """Marks what the cache has for these sigmas as in use, so that what this job records does not push it out."""
+        for key in (*map(self._key, sigmas), self._trajectory_key):
+            CACHE.find(self.model, key)
+
     def record(self, sigmas: Sequence[float], since: int) -> list[Recording]:
         """A recording per sigma, each with a row per prompt, in RAM. `since` is when the job began, for the cache."""
         count, recordings = self.sigmas_per_pass, []
@@ -143,7 +148,11 @@ class ReferencePass:
             found = climb(self.latent.to(self.setup.patcher.load_device), sigmas, constant)
             return Trajectory(found.sigmas, tuple(latent.cpu() for latent in found.latents))
 
-        return CACHE.get(self.model, ("trajectory", self._identity, self._path), make)
+        return CACHE.get(self.model, self._trajectory_key, make)
+
+    @property
+    def _trajectory_key(self) -> Hashable:
+        return "trajectory", self._identity, self._path
 
     def _invert(self, latent: Tensor, sigmas: tuple[float, ...], guidance: float) -> Trajectory:
         progress = comfy.utils.ProgressBar(len(sigmas))

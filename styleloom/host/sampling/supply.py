@@ -25,9 +25,8 @@ class Supply:
         self._began = CACHE.now()
         self._early: dict[tuple[int, float], Recording] = {}  # made with an earlier step's, and not yet used
         self._current: tuple[float, list[Mix]] | None = None
-        for one in passes.values():  # marks them as this job's, so that what it records does not push them out
-            for sigma in self._planned:
-                one.found(sigma)
+        for one in passes.values():
+            one.claim(self._planned)
 
     def mixes(self, sigma: float) -> list[Mix]:
         if self._recipe.levels:
