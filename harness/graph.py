@@ -17,7 +17,7 @@ PANEL_MARGIN = 30
 EXTRA_HEIGHT = {"LoadImage": 230, "LoadAudio": 110, "SaveImage": 380, "PreviewImage": 300, "KSampler": 26} | {
     name: height + PANEL_MARGIN for name, height in PANELS.items()
 }
-EXTRA_HEIGHT["StyleloomSaveSet"] += EXTRA_HEIGHT["SaveImage"]
+GROWTH = {"StyleloomSaveSet": 300}  # left free below a node, since its panel would stretch over room inside it
 
 
 @dataclass(eq=False)
@@ -80,7 +80,8 @@ class Graph:
         groups = []
         for index, (title, members) in enumerate(columns.items()):
             left = index * (WIDTH + 3 * GAP)
-            tops = list(itertools.accumulate((m["size"][1] + TITLE + GAP for m in members), initial=GROUP_TITLE))
+            heights = (one["size"][1] + GROWTH.get(one["type"], 0) + TITLE + GAP for one in members)
+            tops = list(itertools.accumulate(heights, initial=GROUP_TITLE))
             for member, top in zip(members, tops, strict=False):
                 member["pos"] = [left + GAP, top + TITLE]
             groups.append(
