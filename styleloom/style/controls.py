@@ -49,45 +49,43 @@ def _on_grid(help: str, low: float = 0.0, high: float = 1.0) -> Control:
 
 CONTROLS = {
     "layers": Control(
-        "Which self-attention layers share. Earlier layers carry more of the reference's layout and subject.",
+        "Where the style acts in the model. From late to all, more of the reference's layout and subject comes along.",
         ("late", "decoder", "all", "most"),
     ),
     "levels": Control(
-        "How many noise levels are recorded once and reused. 0 records the reference at every step.", limits=(0, 10)
+        "Studies the reference only so many times, for speed. 0 is at every step.", limits=(0, 10)
     ),
     "source": Control(
-        "How a reference becomes noisy: by one noise, by DDIM inversion (the poster's way), by fresh noise at each "
-        "step, or along a flow model's own path.",
+        "How the model is shown the reference. inversion (the poster's way) and flow are slower, and closer to it.",
         ("noise", "inversion", "fresh noise", "flow"),
     ),
     "inversion_steps": Control(
-        "Steps of DDIM inversion. Each costs about one sampling step, once per reference.",
+        "How carefully inversion works. Each step costs about one sampling step, once per reference.",
         limits=(2, 200),
         acts=_inverts,
     ),
     "inversion_guidance": Control(
-        "CFG during inversion, towards the reference's caption.", limits=(0.0, 10.0), acts=_inverts
+        "How far inversion trusts the reference's caption.", limits=(0.0, 10.0), acts=_inverts
     ),
     "adain": Control(
-        "Which of the picture's queries, keys and values take the references' mean and deviation. "
-        "auto leaves the recipe's own choice.",
+        "Matches the picture's overall texture to the references'. More letters match more; auto is the preset's own.",
         (AUTO, "none", "q", "k", "v", "qk", "qv", "kv", "qkv"),
     ),
     "shift": Control(
-        "Added to the attention logits of reference tokens. 0 weighs them like its own; 0.69 doubles that.",
+        "Higher listens more to the references than to the picture itself. At 0 both count alike.",
         limits=(-5.0, 8.0),
         acts=lambda recipe: not recipe.replaces,
     ),
     "key_scale": Control(
-        "Multiplies the references' keys. Below 1, the picture attends to them less sharply.", limits=(0.0, 2.0)
+        "Higher picks out the references' marks more sharply.", limits=(0.0, 2.0)
     ),
     "group_norm": Control(
-        "Pool GroupNorm statistics with the references', as StyleAligned does. Can erase subjects. UNets only.",
+        "A further match of tone, on SD and SDXL. Can erase subjects.",
         acts=lambda recipe: not recipe.on_grid,
     ),
     "calibration": Control("How far each step moves the picture's colours to the references'.", limits=(0.0, 1.0)),
     "token_budget": Control(
-        "How many tokens all references together get in a layer, so that more cost no more. 0 keeps all.",
+        "Uses only so many patches of all references together, so that more cost no more. 0 uses all.",
         limits=(0, 65536),
     ),
     "adain_amount": Control(
