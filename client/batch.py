@@ -14,13 +14,13 @@ from tqdm import tqdm
 from styleloom.sets.items import Item
 
 from .results import Results
-from .server import TIMEOUT, UNREACHABLE, FailedError, RefusedError, Server
+from .server import TIMEOUT, UNREACHABLE, FailedError, Server, UnfitError
 from .workflow import SAVING, Workflow
 
 JOBS_PER_SERVER = 2  # so that it draws one while the other is fetched
 ATTEMPTS = 2  # of a chunk whose job fails
 FAILURES_IN_A_ROW = 4  # after which a server gets no more
-RETRY_SECONDS = 1
+RETRY_SECONDS = 1  # between calls on a server that is down
 PATIENCE_SECONDS = 60  # for a server to come back, when there is no other
 
 
@@ -53,7 +53,7 @@ async def run(
     made = len(items) - sum(len(chunk.items) for chunk in chunks)
     with tqdm(total=len(items), initial=made, unit="picture", file=sys.stdout) as bar:
         async with aiohttp.ClientSession(timeout=TIMEOUT, connector=aiohttp.TCPConnector(limit=0)) as http:
-            batch = Batch([Worker(Server(address, http)) for address in addresses], chunks, workflow, results, bar)
+            batch = Dispatch([Worker(Server(address, http)) for address in addresses], chunks, workflow, results, bar)
             await batch.finish()
         missing = len(items) - bar.n
     if not missing:
@@ -67,7 +67,7 @@ async def run(
 
 
 @dataclass
-class Batch:
+class Dispatch:
     workers: list[Worker]
     chunks: deque[Chunk]
     workflow: Workflow
@@ -98,7 +98,7 @@ class Batch:
                     await worker.server.json("/system_stats")
                     await worker.server.upload(self.workflow.uploads)
                     worker.has_files, worker.trouble, worker.last_seen = True, "", time.monotonic()
-                except (RefusedError, *UNREACHABLE) as error:
+                except (UnfitError, *UNREACHABLE) as error:
                     self._set_back(worker, error)
         return worker.has_files and not worker.dismissed
 
@@ -114,8 +114,8 @@ class Batch:
             else:
                 self.errors.append(f"{worker.server.address}: {error}")
             if worker.failures >= FAILURES_IN_A_ROW:
-                self._set_back(worker, RefusedError(f"{worker.failures} jobs in a row failed: {error}"))
-        except (RefusedError, *UNREACHABLE) as error:
+                self._set_back(worker, UnfitError(f"{worker.failures} jobs in a row failed: {error}"))
+        except (UnfitError, *UNREACHABLE) as error:
             self.chunks.appendleft(chunk)
             self._set_back(worker, error)
         finally:
@@ -135,7 +135,7 @@ class Batch:
     def _set_back(self, worker: Worker, error: BaseException) -> None:
         if not worker.trouble and worker.has_files:
             worker.last_seen = time.monotonic()
-        is_refusal, was_well = isinstance(error, RefusedError), not worker.trouble
+        is_refusal, was_well = isinstance(error, UnfitError), not worker.trouble
         worker.dismissed, worker.has_files = worker.dismissed or is_refusal, False
         worker.trouble = str(error) if is_refusal else f"no ComfyUI answers there ({error or type(error).__name__})"
         if was_well and self._has_hope():

@@ -16,7 +16,7 @@ TIMEOUT = aiohttp.ClientTimeout(sock_connect=10, sock_read=120)
 QUIET_SECONDS = 10  # with no news for so long, the server is asked whether it still has the job
 
 
-class RefusedError(Exception):
+class UnfitError(Exception):
     """The server lacks something that every job needs."""
 
 
@@ -36,9 +36,9 @@ class Server:
             form.add_field("image", content, filename=name)
             async with self.http.post(f"{self.address}/upload/image", data=form) as reply:
                 if not reply.ok:
-                    raise RefusedError(f"it answers {reply.status} {reply.reason} to an upload")
+                    raise UnfitError(f"it answers {reply.status} {reply.reason} to an upload")
                 if (await reply.json())["name"] != name:
-                    raise RefusedError(f"its input/{UPLOADS}/{name} is damaged; delete that file")
+                    raise UnfitError(f"its input/{UPLOADS}/{name} is damaged; delete that file")
 
     async def run(self, graph: Graph, on_step: Callable[[int, int], None]) -> dict[str, Any]:
         """The job's outputs by node id."""
@@ -73,7 +73,7 @@ class Server:
             for error in node["errors"]
         ]
         if "error" in queued or reasons:  # the status is 200 when only some outputs are valid
-            raise RefusedError("; ".join(reasons) or queued["error"]["message"])
+            raise UnfitError("; ".join(reasons) or queued["error"]["message"])
         return queued["prompt_id"]
 
     async def _outputs(self, job: str) -> dict[str, Any] | None:

@@ -22,10 +22,10 @@ CONTEXT = {
 }
 SOURCES = ("subject", *CONTEXT, "style")
 METADATA_KEY = "styleloom_prompt"
-TOKEN_BUDGET = 75
+TOKEN_BUDGET = 75  # one chunk of CLIP's
 SUMMARY_MODEL = "google-t5/t5-small"
 SPEECH_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
-SHOWN_OMISSIONS, SHOWN_CHARACTERS = 12, 300
+SHOWN_OMISSIONS, SHOWN_CHARACTERS = 12, 300  # about what the panel has room for
 
 
 class StyleloomComposePrompt(io.ComfyNode):

@@ -22,15 +22,15 @@ DIALS = {
     "colour": (
         1.0,
         0.05,
-        "Scales colour calibration, which gives the picture the style's overall colour and brightness. "
+        "How much of the style's overall colour and brightness the picture takes. "
         "Lower it when a dark reference darkens a daylight prompt. The paper preset has none.",
     ),
     "start": (
         1.0,
         0.01,
-        "Where in the noise schedule the style begins: 0 is pure noise. Later leaves layout to the prompt.",
+        "When the style begins to act: 0 is the first step. Later leaves layout to the prompt.",
     ),
-    "end": (1.0, 0.01, "Where in the noise schedule the style ends: 1 is the finished picture."),
+    "end": (1.0, 0.01, "When the style stops acting: 1 is the finished picture."),
 }
 
 

@@ -8,7 +8,7 @@ from ..styleloom.score import sheet
 from ..styleloom.score.drawing import draw
 from ..styleloom.score.metrics import Report
 from ..styleloom.style.references import References
-from ..styleloom.style.sweep import MIXINGS, Step, sweep
+from ..styleloom.style.sweep import MIXINGS, Stop, sweep
 from . import menu, sockets
 
 Sweep = io.Custom("STYLELOOM_SWEEP")
@@ -64,7 +64,7 @@ class StyleloomSweepSheet(io.ComfyNode):
 
     @classmethod
     def execute(
-        cls, images: list[Tensor], sweep: list[tuple[Step, ...]], reports: list[str] | None = None
+        cls, images: list[Tensor], sweep: list[tuple[Stop, ...]], reports: list[str] | None = None
     ) -> io.NodeOutput:
         steps = sweep[0]
         for name, given in (("images", images), ("reports", reports or steps)):

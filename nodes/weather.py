@@ -11,7 +11,7 @@ from ..styleloom.context.weather_record import Question, joined, recalled, recor
 from ..styleloom.host import notes
 from . import menu, sockets
 
-REFRESH_MINUTES = 30
+REFRESH_MINUTES = 30  # a queue of jobs so shares one request
 SETTLED_DAYS = 1  # a date further back is over in every time zone
 REPEATED = "Repeated from a saved picture. Clear `recorded` to ask again."
 

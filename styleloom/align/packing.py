@@ -7,8 +7,8 @@ from torch import Tensor
 
 from .statistics import Moments, token_moments
 
-LEVELS = 127
-EPSILON = 1e-8
+LEVELS = 127  # on each side of zero, in a signed byte
+EPSILON = 1e-8  # so that a constant channel is not divided by zero
 
 
 @dataclass(frozen=True)

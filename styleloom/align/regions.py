@@ -9,9 +9,9 @@ from torch import Tensor
 
 from ..style.references import Reference
 
-TINY = 1e-12
+TINY = 1e-12  # the least that is divided by
 SURROUNDINGS = 0.01  # the weight of the whole picture in a region's statistics, which steadies those of a small one
-EPSILON = 1e-6
+EPSILON = 1e-6  # added to variances, as GroupNorm does
 
 
 def covers(references: Sequence[Reference], items: int, grid: tuple[int, ...]) -> Tensor:

@@ -14,7 +14,7 @@ from .layer import Around, Layer, Tap
 from .regions import resampled
 
 REACH = 8  # latent cells within which a colour is looked for again
-DIRECTIONS = 8
+DIRECTIONS = 8  # those of a cell's neighbours
 # Squared distances to the worst repeat, over the picture's variance, between which a cell turns from area into shape.
 # Through the SD VAE, these keep the subjects of real pictures and free their skies and walls.
 REPEATED, UNIQUE = 0.4, 0.8

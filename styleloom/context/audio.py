@@ -12,9 +12,9 @@ from scipy.signal import resample_poly
 from torch import Tensor
 
 T = TypeVar("T")
-MAX_HOURS = 2
-SILENT_PEAK = 10 ** (-60 / 20)
-SHORTEST_SECONDS = 0.1
+MAX_HOURS = 2  # the whole recording is in RAM
+SILENT_PEAK = 10 ** (-60 / 20)  # -60 dB of full scale
+SHORTEST_SECONDS = 0.1  # less than a syllable
 
 
 @dataclass(frozen=True)

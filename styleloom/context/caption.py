@@ -11,7 +11,7 @@ from torch import Tensor
 from .. import pixels
 from .phrases import PREPOSITIONS
 
-BATCH = 8
+BATCH = 8  # pictures in one pass, which bounds its memory
 LEAD = "a picture of"  # with this start BLIP leaves out its made-up words ("arafed")
 
 _MADE_UP = re.compile(r"\b(?:araf|araff|arafi)\w*\b\s*")

@@ -10,7 +10,7 @@ from . import sky
 from .memo import Judge, drawable
 from .phrases import parts, phrases, plain, typed_parts, words
 
-MAX_CHARACTERS = 1_000_000
+MAX_CHARACTERS = 1_000_000  # several times what two hours of speech give
 COMPARED_WORDS = 200  # of a source, to show what was left out of it
 OPENING_PARTS = 8  # of a phrase can be repeated by a shorter one
 LONGEST_TOKEN = 40  # characters

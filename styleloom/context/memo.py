@@ -17,7 +17,7 @@ NEARBY = 120  # characters before and after a stretch that can speak of it
 # Losing the thing asked for is worse than keeping a stray phrase, so a rival within this margin is taken too.
 MARGIN, MOST_SCENES = 2.0, 3
 MOST_JUDGED = 48  # stretches of a long recording go to the model: those that the rules like best
-SCENERY_POINTS = 4.0
+SCENERY_POINTS = 4.0  # what the sentence model adds for a typical scene, beside the rules' points
 SCENIC = 0.3  # in a scene's own sentences or those next to them, so much scenery is part of it
 PLAIN_TALK = -0.5  # a continuation with less scenery than this is not part of the scene
 

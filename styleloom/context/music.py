@@ -12,7 +12,7 @@ from .music_labels import Label
 from .tokens import padded
 
 WINDOW_SECONDS = 10  # on anything longer CLAP listens to a random part
-BATCH = 4
+BATCH = 4  # windows in one pass, which bounds its memory
 
 
 class Tagger(torch.nn.Module):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from .phrases import plain
 
-MAX_LABELS, MAX_CHARACTERS = 200, 100_000
+MAX_LABELS, MAX_CHARACTERS = 200, 100_000  # each label takes a pass of the text model
 SENTENCES = {
     "genres": "This is {} music.",
     "moods": "This music sounds {}.",

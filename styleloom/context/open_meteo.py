@@ -13,8 +13,8 @@ from ..environment import WEATHER_KEY, weather_key, weather_url
 
 HOSTS = {"search": "geocoding-api", "forecast": "api", "archive": "archive-api"}
 ARCHIVE_AFTER_DAYS = 60  # the forecast service keeps 92 days and, unlike the archive, knows thunderstorms
-TIMEOUT_SECONDS = 8.0
-RETRY_PAUSES = (0.5, 1.5)
+TIMEOUT_SECONDS = 8.0  # for each try, while the whole queue waits
+RETRY_PAUSES = (0.5, 1.5)  # seconds
 
 Get = Callable[[str, dict[str, Any]], Awaitable[Any]]
 """The JSON that one of the HOSTS' services gives for a query."""

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from .tokens import padded
 
-MAX_TOKENS = 48
+MAX_TOKENS = 48  # enough of a stretch to tell its kind
 SCENES = (
     "a heron standing in reeds|an old castle on a hill|a dog chasing a ball across a meadow|"
     "sailing boats in a harbour at dawn|a little girl holding a balloon|a dragon curled around a tower|"

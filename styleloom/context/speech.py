@@ -11,8 +11,8 @@ import torch
 
 from .audio import Audio, halves, loud_seconds
 
-RATE = 16_000
-WINDOW_SECONDS, SLACK_SECONDS = 30, 8
+RATE = 16_000  # Whisper's
+WINDOW_SECONDS, SLACK_SECONDS = 30, 8  # Whisper's window, and how much earlier one may end at a pause
 FEWEST_TOKENS = 1  # for each second of sound; speech has three or more
 SHORT_SECONDS = 4  # of sound may hold just one word
 RENAMES = {

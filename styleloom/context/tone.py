@@ -7,7 +7,7 @@ import torch
 
 from .audio import Audio
 
-WINDOW_SECONDS = 10
+WINDOW_SECONDS = 10  # about one utterance, as the model was trained on
 # By the start of a label, since models spell them "hap", "happy" or "happiness".
 MOODS = {
     "neu": ("neutral", "even light, balanced"),

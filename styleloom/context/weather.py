@@ -16,14 +16,14 @@ VARIABLES = ("weather_code", "is_day", "wind_speed_10m")
 
 
 @dataclass(frozen=True)
-class Report:
+class Observation:
     """`found` names the place and the time that the words are for."""
 
     words: str
     found: str
 
 
-async def look_up(place: str, when: str, hour: int, check_cancelled: Callable[[], None]) -> Report:
+async def look_up(place: str, when: str, hour: int, check_cancelled: Callable[[], None]) -> Observation:
     """The weather now, or at the place's own `hour` on the date `when`."""
     found, day = parse_place(place), parse_date(when, utc_today())
     async with connected(check_cancelled) as get:
@@ -58,11 +58,11 @@ def _zone(name: str) -> ZoneInfo:
         ) from None
 
 
-def _report(values: dict[str, Any], place: Place, local_time: str) -> Report:
+def _report(values: dict[str, Any], place: Place, local_time: str) -> Observation:
     if values["weather_code"] is None:
         raise WeatherError(f"Open-Meteo has no weather for {place.name} at {local_time}. Try another hour.")
     words = describe(values["weather_code"], values.get("is_day"), values.get("wind_speed_10m"))
-    return Report(words, f"{place.name}, {local_time}")
+    return Observation(words, f"{place.name}, {local_time}")
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta, timezone
 
 FIRST_DATE = date(1940, 1, 1)
-FORECAST_DAYS = 15
-MAX_NAME = 200
+FORECAST_DAYS = 15  # as far ahead as Open-Meteo answers
+MAX_NAME = 200  # characters; more is no place's name
 # The signs that keyboards, word processors and maps have for minus, degrees, minutes and seconds.
 _SIGNS = str.maketrans("\u2212\u2013\u00ba\u02da\u2032\u2019\u2018\u00b4\u2033\u201d\u201c", "--°°''''\"\"\"", "\ufeff")
 _NUMBER = r"\d{1,3}(?:[.,]\d+)?"

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 
-from .weather import Report
+from .weather import Observation
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Question:
     hour: int
 
 
-def record(question: Question, report: Report) -> str:
+def record(question: Question, report: Observation) -> str:
     return json.dumps(asdict(report) | asdict(question), ensure_ascii=False)
 
 
@@ -25,11 +25,11 @@ def joined(records: Iterable[str]) -> str:
     return f"[{', '.join(records)}]"
 
 
-def recalled(recorded: str, question: Question) -> Report | None:
+def recalled(recorded: str, question: Question) -> Observation | None:
     try:
         for one in json.loads(recorded.strip() or "[]"):
             if Question(one["place"], one["date"], one["hour"]) == question:
-                return Report(str(one["words"]), str(one["found"]))
+                return Observation(str(one["words"]), str(one["found"]))
     except (ValueError, LookupError, TypeError):
         raise ValueError("`recorded` is not as a saved picture left it. Clear it to ask for the weather.") from None
     return None

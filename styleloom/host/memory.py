@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-LEAST_HEADROOM = 2 * 2**30
+LEAST_HEADROOM = 2 * 2**30  # for the system and a browser
 HEADROOM_SHARE = 8  # an eighth of all memory stays free, for what the host is about to load
 # psutil sees the whole machine from within a container, which is killed at its own limit.
 CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))

@@ -15,7 +15,7 @@ from comfy_execution.progress import ProgressHandler, add_progress_handler, get_
 
 from .graph import Graph, is_link
 
-MAX_KEPT = 10_000
+MAX_KEPT = 10_000  # more than the host's own cache holds
 
 
 class QueuedGraph(dict[str, dict[str, Any]]):

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ..pixels import from_image
 
-COUNT, SIDE = 16, 224
+COUNT, SIDE = 16, 224  # one batch of the vision model's input
 
 
 def pictures() -> list[Tensor]:

@@ -10,11 +10,11 @@ from torch import Tensor
 from .metrics import Report, Wanted
 
 ENOUGH_SUBJECT = 2 / 3  # of the most that any styled variant keeps
-LEAST_SUBJECT = 0.1
+LEAST_SUBJECT = 0.1  # the least that a subject is measured against, where no column has one
 LOST = 0.5  # of enough
 TEXT_RANGE = 0.15  # CLIP's cosine is about so much lower with an unrelated prompt
 NO_STYLE = 0.25  # of its merit is left to a picture with no style, so that poor variants still have an order
-TIE = 0.02
+TIE = 0.02  # of the best merit; within it, the earlier column wins
 
 
 @dataclass(frozen=True)

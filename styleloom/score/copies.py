@@ -12,9 +12,9 @@ from torch import Tensor
 from .placing import fitted, placings
 from .presence import Profile, places
 
-THRESHOLD = 0.58
+THRESHOLD = 0.58  # of likeness; set on published results of real models, as docs/figures.md says
 SIDE = 48  # to which the part that two pictures have in common is scaled
-BLOCK = 8
+BLOCK = 8  # pixels over which edges are compared
 SEARCH, SLACK = 2, 1  # pixels by which a block may be off, to mend a placing and then to count
 LEAST_OVERLAP, MOST_OVERLAP = 0.1, 0.5  # that part must be the first of each picture's area, and the second of one's
 FLAT = 0.01  # contrast between neighbouring pixels, below which there is nothing to match

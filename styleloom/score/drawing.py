@@ -14,8 +14,8 @@ from torch import Tensor
 
 from ..pixels import as_image
 
-TILE, GAP, LINE = 256, 12, 18
-INSET, STRIPE = 84, 8
+TILE, GAP, LINE = 256, 12, 18  # pixels; a line is Unifont's 16 and a margin
+INSET, STRIPE = 84, 8  # pixels
 PAPER, INK, WARNING = "#ffffff", "#1c1c1c", "#c01818"
 
 

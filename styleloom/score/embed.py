@@ -15,8 +15,8 @@ from .. import pixels
 from . import backdrop
 from .presence import Embedding, Patches, Scale
 
-SIDE = 224
-BATCH = 16
+SIDE = 224  # what DINO and CLIP were trained on
+BATCH = 16  # pictures in one pass, which bounds its memory
 DEPTHS = (1 / 6, 1 / 3), (1 / 3, 1 / 2), (2 / 3,)  # of marks, parts and landmarks, as shares of the model's layers
 
 

@@ -20,7 +20,7 @@ FIRST_COLOURS = (
     (86, 180, 233),
     (213, 94, 0),
 )
-OPACITY = 0.7
+OPACITY = 0.7  # so that the picture shows through
 
 
 def colour(index: int) -> tuple[int, ...]:

@@ -7,10 +7,10 @@ from torch import Tensor
 
 from .presence import Profile
 
-GUESSES = 512
+GUESSES = 512  # random pairs of matches, each of which suggests a placing
 FITTED = 6  # placings for each reference, beside the two that are always tried
 TOLERANCE = 0.1  # how far a patch may be from where a placing puts it
-MOST_ZOOM, MOST_STRETCH = 4.0, 3.5
+MOST_ZOOM, MOST_STRETCH = 4.0, 3.5  # beyond these, a placing is chance
 AS_IT_IS = torch.tensor([[[1.0, 1], [0, 0]], [[-1, 1], [0, 0]]])  # and mirrored
 
 

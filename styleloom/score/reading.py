@@ -14,7 +14,7 @@ CLOSEST = 0.1  # the share of the patches that says which they are
 
 
 @dataclass(frozen=True)
-class Source:
+class Sought:
     """A reference. `has_marks` is false if it gives only colours, which no part of a picture can be seen to follow."""
 
     profile: Profile
@@ -37,7 +37,7 @@ class Reading:
     likest: int
 
 
-def read(picture: Embedding, scale: Scale, sources: Sequence[Source], regions: Tensor) -> Reading:
+def read(picture: Embedding, scale: Scale, sources: Sequence[Sought], regions: Tensor) -> Reading:
     """`regions` is [references, patches] of bool: where each is meant to act, and so where its presence is measured."""
     whole = scale.profile(picture)
     distinct, which = regions.unique(dim=0, return_inverse=True)

@@ -10,7 +10,7 @@ from . import heat, table
 from .drawing import Cell, Section, draw
 from .metrics import PictureScore, Report
 
-MAX_PICTURES = 64
+MAX_PICTURES = 64  # a larger sheet cannot be read
 
 
 @dataclass(frozen=True)

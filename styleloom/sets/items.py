@@ -14,7 +14,7 @@ from .names import portable
 from .picks import NumberedLines, Numbering, picked
 
 MAX_DRAWN = 256  # in one job, whose pictures all stay in RAM
-MAX_ROWS = 100_000
+MAX_ROWS = 100_000  # read in about two seconds
 SEED_BYTES = 6  # a spreadsheet keeps 15 digits, and JavaScript 53 bits
 NAME_WORDS = 60  # the characters of a prompt that name its file
 TABLE_SUFFIXES = (".csv", ".tsv")

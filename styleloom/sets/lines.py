@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-MAX_CHARACTERS = 4_000_000
-MAX_REROLLS = 999_999
+MAX_CHARACTERS = 4_000_000  # 20,000 rows of 200
+MAX_REROLLS = 999_999  # six digits
 # Marks of direction, soft hyphens and the like. Joiners stay: emoji and Persian need them.
 _INVISIBLE = re.compile(r"[\x00-\x08\x0e-\x1b\xad\u061c\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
 # "#1 fan" and "#ff8800 wall" are prompts, and the slashes of an address are no comment.

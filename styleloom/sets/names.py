@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 MAX_BYTES = 200  # leaves room for a take's number and a suffix within the usual 255
-MAX_DEPTH = 8
+MAX_DEPTH = 8  # folders
 _FORBIDDEN = re.compile(r'[<>:"/\\|?*\x00-\x1f\x7f]')
 _DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[\d\xb9\xb2\xb3])(?= *(\.|$))", re.I)
 

@@ -4,8 +4,8 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-MAX_CHARACTERS = 200_000
-MAX_WEIGHT = 1000
+MAX_CHARACTERS = 200_000  # room for every file of the largest folder
+MAX_WEIGHT = 1000  # as on Reference
 FORM = 'Give one file name on each line, or JSON such as [{"file": "a.png", "weight": 2, "on": true}].'
 
 

@@ -52,9 +52,7 @@ CONTROLS = {
         "Where the style acts in the model. From late to all, more of the reference's layout and subject comes along.",
         ("late", "decoder", "all", "most"),
     ),
-    "levels": Control(
-        "Studies the reference only so many times, for speed. 0 is at every step.", limits=(0, 10)
-    ),
+    "levels": Control("Studies the reference only so many times, for speed. 0 is at every step.", limits=(0, 10)),
     "source": Control(
         "How the model is shown the reference. inversion (the poster's way) and flow are slower, and closer to it.",
         ("noise", "inversion", "fresh noise", "flow"),
@@ -76,9 +74,7 @@ CONTROLS = {
         limits=(-5.0, 8.0),
         acts=lambda recipe: not recipe.replaces,
     ),
-    "key_scale": Control(
-        "Higher picks out the references' marks more sharply.", limits=(0.0, 2.0)
-    ),
+    "key_scale": Control("Higher picks out the references' marks more sharply.", limits=(0.0, 2.0)),
     "group_norm": Control(
         "A further match of tone, on SD and SDXL. Can erase subjects.",
         acts=lambda recipe: not recipe.on_grid,

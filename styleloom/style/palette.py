@@ -14,14 +14,14 @@ from torch import Tensor
 
 from .pictures import Picture
 
-MAX_COLOURS = 12
+MAX_COLOURS = 12  # more could not be told apart in a result
 SAMPLE = 2048  # pixels from which a palette is found
 SAME_COLOUR = 0.15  # distance in RGB, of which black to white is 1.73
 LEAST_SHARE = 0.015  # rarer colours are mostly the blends along edges
 FLAT_SHARE = 0.7  # of the pixels; the rest of a flat picture is its edges
 PURE_SHARE = 0.5  # of the pixels near a flat colour are that very colour, unlike those near a blend
 LINE_WIDTH = 0.04  # of a picture's side; what is wider is an area
-SWATCH_SIDE = 64
+SWATCH_SIDE = 64  # the smallest picture that is encoded
 LIGHTNESS_WEIGHT = 0.25  # beside place and area, when colours are paired
 MERGING_COST = 10.0  # of giving touching colours the same one, which wipes out the marks between them
 LUMA = torch.tensor([0.299, 0.587, 0.114])

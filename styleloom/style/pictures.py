@@ -12,8 +12,8 @@ from torch import Tensor
 from ..pixels import as_bytes
 
 MAX_SIDE = 1024  # of a square with the largest working area of any supported model
-MIN_SIDE = 64
-SIDE_MULTIPLE = 16
+MIN_SIDE = 64  # 8 latent cells, which a UNet halves three times
+SIDE_MULTIPLE = 16  # a transformer's token
 FAINT_ALPHA = 0.05  # as in the edge of a drop shadow
 FILLED = 0.95  # of its box is covered by a picture that merely has a margin, or rounded corners
 FLAT = 0.02  # the deviation of a figure that has one colour

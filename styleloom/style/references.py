@@ -10,7 +10,7 @@ from itertools import pairwise
 from .pictures import Picture
 from .regions import Region
 
-MAX_REFERENCES = 64
+MAX_REFERENCES = 64  # each costs a pass through the model, and up to 12 MB of RAM
 MAX_NESTING = 100  # of blends within blends
 TAKES = EVERYTHING, MARKS, COLOURS = "everything", "marks", "colours"
 

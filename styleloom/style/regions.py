@@ -8,7 +8,7 @@ from torch import Tensor
 from .pictures import digest
 
 MAX_SIDE = 512  # as many latent cells as a picture of 4096 pixels has
-FAINTEST = 1 / 255
+FAINTEST = 1 / 255  # the least that a mask's file can hold
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from ..pixels import as_bytes, as_image, from_image
 from .picture_file import UNREADABLE
 from .pictures import MAX_SIDE, Picture
 
-WEBP_SIDE = 16383
+WEBP_SIDE = 16383  # the format's limit
 WEBP = {"format": "WEBP", "lossless": True, "method": 1, "quality": 25}  # more effort gains about 1%
 MAX_PIXELS = 2 * MAX_SIDE**2  # a reference has about half of this at most
 

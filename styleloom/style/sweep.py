@@ -11,7 +11,7 @@ DECIMALS = 4  # the weights are used as they are printed
 
 
 @dataclass(frozen=True)
-class Step:
+class Stop:
     """`weights` has one for each style, as its node would take it. The first is swept; the others divide the rest."""
 
     mixing: str
@@ -23,7 +23,7 @@ class Step:
         return "weights " + " / ".join(f"{weight:g}" for weight in self.weights)
 
 
-def sweep(references: References, shares: Sequence[float], mixings: Sequence[str]) -> list[Step]:
+def sweep(references: References, shares: Sequence[float], mixings: Sequence[str]) -> list[Stop]:
     """A batch or a saved style moves as a whole, unless it is all there is."""
     if len(references) < 2:
         raise ValueError(
@@ -44,5 +44,5 @@ def sweep(references: References, shares: Sequence[float], mixings: Sequence[str
                 for group, weight in zip(groups, weights, strict=True)
                 for r in group
             )
-            steps.append(Step(mixing, weights, weighted if mixing == "separate" else (blended(weighted, mixing),)))
+            steps.append(Stop(mixing, weights, weighted if mixing == "separate" else (blended(weighted, mixing),)))
     return steps

@@ -11,7 +11,7 @@ from .settings import Effect, Settings
 
 PRESET = "preset"
 VARIABLES = (PRESET, "strength", *(name for name in CONTROLS if name != "strength"))
-MAX_VALUES = 12
+MAX_VALUES = 12  # columns on one sheet
 USUAL: dict[str, tuple[Value, ...]] = {
     PRESET: PRESET_NAMES,
     "strength": (0.5, 0.75, 1.0, 1.5),

@@ -1,5 +1,7 @@
 """Every supported family, as a small random model of its real class."""
 
+import math
+
 import comfy.controlnet
 import comfy.ldm.flux.controlnet
 import comfy.ops
@@ -15,8 +17,9 @@ from harness.random_models import FLUX, SD15, SDXL, denoiser
 from harness.session import run
 from harness.small_families import AVAILABLE, CONFIGS, SMALL_FLUX, build
 from harness.studio import references
+from pack.styleloom.align.styling import Styling
 from pack.styleloom.host.families.override import by_token
-from pack.styleloom.host.families.table import FAMILIES
+from pack.styleloom.host.families.table import FAMILIES, family_of
 from pack.styleloom.host.sampling.run import Setup
 from pack.styleloom.style.recipes import AUTO
 from pack.styleloom.style.settings import Effect, Settings
@@ -44,6 +47,43 @@ def test_the_reference_changes_the_output_through_attention(studio, drawn, prese
     assert min((first - other).abs().max() for other in (second, plain)) > 1e-3
     # With next to no strength the adapter still runs, so this shows that it puts every token back in its place.
     torch.testing.assert_close(result(drawn[1][0], strength=1e-7), plain, atol=1e-4 * float(plain.abs().max()), rtol=0)
+
+
+def test_the_adapter_finds_the_pictures_tokens_and_their_positions(studio, reference, monkeypatch):
+    """A flat latent gives a first block the same key at every cell, but for its rotation. No other token has it."""
+    if not family_of(studio.model).presets[AUTO].on_grid:
+        pytest.skip("a UNet's tokens are all the picture's, and have no positions")
+    layers, attention = [], Styling.attention
+    monkeypatch.setattr(Styling, "attention", lambda self, layer: layers.append(layer) or attention(self, layer))
+    channels, scale = studio.model.model.latent_format.latent_channels, family_of(studio.model).latent_scale
+    flat = torch.linspace(-1, 1, channels).view(1, -1, 1, 1).repeat(1, 1, SIZE // scale, SIZE // scale + 2)
+    model = studio.styled(reference, settings=Settings(AUTO).changed(layers="all"))
+    options = {"add_noise": "disable", "start_at_step": 1, "steps": 2, "cfg": 1.0, "scheduler": "simple"}
+    words = {"positive": studio.text("a star"), "negative": studio.text("")}
+    run("KSamplerAdvanced", model=model, latent_image={"samples": flat}, **words, **options)
+    first = layers[0]
+    turned, keys = first.own("k"), first.stacked("k", rotated=False)
+    assert keys.shape[1] == math.prod(first.grid) == 6 * (8 if scale == 16 else 7)
+    # Z-Image's cells have already attended to its padding, each from its own place.
+    assert keys.std(1).max() < (0.2 if "Z-Image" in family_of(studio.model).name else 1e-4) * turned.std(1).max()
+
+
+@pytest.mark.parametrize("preset", ["auto", "balanced", "paper"])
+def test_a_style_sees_no_more_of_masked_words_than_the_model_does(studio, reference, preset):
+    """Real encoders pad a prompt and send a mask, which some families obey."""
+    ((embedding, extras),) = studio.text("a star")
+    mask = torch.ones(embedding.shape[:2], dtype=torch.long)
+    mask[:, -3:] = 0
+    prompts = [[[embedding + shift * (1 - mask[..., None]), extras | {"attention_mask": mask}]] for shift in (0, 1)]
+    models = (
+        studio.model,
+        studio.styled(reference, preset=preset, strength=1e-7),
+        studio.styled(reference, preset=preset),
+    )
+    plain, faint, styled = ([sample(studio, model, positive=one, cfg=1.0) for one in prompts] for model in models)
+    tolerance = 1e-4 * float(plain[0].abs().max())
+    torch.testing.assert_close(faint, plain, atol=tolerance, rtol=0)
+    assert torch.allclose(*styled, atol=tolerance) == torch.allclose(*plain, atol=tolerance)
 
 
 def test_weights_of_several_references_change_the_output(studio, drawn):

@@ -79,7 +79,7 @@ def test_a_refusal_names_the_plan_and_shows_no_web_page(weather_service, monkeyp
 
 
 def test_recorded_weather_holds_only_for_its_own_inputs(weather_service):
-    recorded = joined([record(Question("Rome", "", 12), weather.Report("hail", "Rome, then"))])
+    recorded = joined([record(Question("Rome", "", 12), weather.Observation("hail", "Rome, then"))])
     assert ask("Rome", recorded=recorded)[0] == "hail"
     assert not weather_service.requests
     assert "rain" in ask("Paris", recorded=recorded)[0]

@@ -10,7 +10,7 @@ from ...align.regions import covers
 from ...score.embed import Clip, Dino
 from ...score.metrics import Labels, Report, Wanted, report
 from ...score.presence import Profile
-from ...score.reading import Reading, Source, read
+from ...score.reading import Reading, Sought, read
 from ...sets.items import read as read_rows
 from ...sets.picks import NumberedLines, Numbering
 from ...style.pictures import Picture, cells_kept
@@ -63,7 +63,7 @@ def score(images: Tensor, references: References, model: str, labels: Labels, un
     shown = as_shown(given)
     dino = models.load(Dino, model)
     sources = [
-        Source(_profiled(dino, picture)[1], reference.take != COLOURS)
+        Sought(_profiled(dino, picture)[1], reference.take != COLOURS)
         for picture, reference in zip(pictures_of(shown), shown, strict=True)
     ]
     where = _covers(shown, len(images), dino.side)

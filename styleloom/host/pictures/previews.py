@@ -13,7 +13,7 @@ from ...style.pictures import Picture, prepare, resize
 from ...style.references import normalised, originals
 from . import input_folder, moodboard, painted, style_folder
 
-SIDE = 160
+SIDE = 160  # twice a tile's width on the canvas
 
 
 def thumbnail(picture: Picture) -> str:

@@ -43,11 +43,11 @@ def apply(model: Any, clip: Any, vae: Any, references: References, effect: Effec
     apart = recipe.unprompted_negative or recipe.source == "inversion"
     captions = (("", one.caption) if apart and (one.caption or joined) else (one.caption,) for one in references)
     prompts = [tuple(text.padded(text.encode(clip, words), recipe.caption_tokens) for words in own) for own in captions]
-    return job.attach(model, job.StyleWrapper(effect, Style(clip, vae, references, prompts)))
+    return job.attach(model, job.StyleWrapper(effect, Applied(clip, vae, references, prompts)))
 
 
 @dataclass(frozen=True)
-class Style:
+class Applied:
     """What Apply was given, with the prompts of each reference."""
 
     clip: Any
@@ -74,7 +74,7 @@ class FromReferences:
     first_alone = False
     most_items = MAX_ITEMS
 
-    def __init__(self, style: Style, setup: Setup, latent: Tensor) -> None:
+    def __init__(self, style: Applied, setup: Setup, latent: Tensor) -> None:
         if any(reference.region for reference in style.references) and not setup.recipe.adain_roles:
             # The unshared layers attend across all regions, which leaves each one's queries off its reference's.
             setup = replace(setup, recipe=replace(setup.recipe, adain="q"))

@@ -13,7 +13,7 @@ from .reference_pass import ReferencePass
 from .run import Bank, Schedule, Setup, Step, Taps
 from .supply import Supply
 
-ROUNDING = 1e-5
+ROUNDING = 1e-5  # by which covers that fill the picture may fall short of 1
 FULL_CONTRAST = 0.5  # of the references': an enlarged picture is softer than they are, and still needs all the style
 
 

@@ -17,7 +17,7 @@ from ...style.takes import in_colours_of
 from ..pictures.latents import Encoded
 from ..sets import text
 from ..sets.passes import Call
-from .from_references import FromReferences, Style
+from .from_references import Applied, FromReferences
 from .job import StyleWrapper
 from .reference_bank import ReferenceBank
 from .reference_pass import ReferencePass
@@ -27,7 +27,7 @@ from .run import KEY, Bank, Schedule, Setup, Step, Taps
 def restyling(model: Any, restyle: Restyle) -> tuple[Any, Setup]:
     """A clone of a styled `model` that keeps the shapes of whichever latent it is given, and its setup."""
     wrapper = next(iter(model.get_wrappers(WrappersMP.OUTER_SAMPLE, KEY)), None)
-    if wrapper is None or not isinstance(wrapper.origin, Style):
+    if wrapper is None or not isinstance(wrapper.origin, Applied):
         raise ValueError(
             "`model` has no references to restyle with. Connect the MODEL of Styleloom Apply, with a `strength` "
             "above 0 and no other Restyle between."
@@ -44,7 +44,7 @@ class Restyled:
     first_alone = False
     most_items = 1  # each picture has a pass of its own for its queries, and perhaps references in its own colours
 
-    def __init__(self, style: Style, restyle: Restyle, setup: Setup, latent: Tensor) -> None:
+    def __init__(self, style: Applied, restyle: Restyle, setup: Setup, latent: Tensor) -> None:
         if not latent.any():
             raise ValueError("`latent_image` is empty, so there is nothing to restyle. Connect Restyle's LATENT.")
         self.setup, self.restyle, self.pictures = setup, restyle, latent.float().cpu().split(1)

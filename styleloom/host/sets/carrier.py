@@ -12,7 +12,7 @@ from comfy.patcher_extension import WrappersMP
 from ...sets.items import PromptSet
 from . import text
 
-KEY = "styleloom_set"  # of a `Label` in an entry's extras, and of the set's wrappers among the host's
+KEY = "styleloom_set"  # of a `ItemRows` in an entry's extras, and of the set's wrappers among the host's
 Entry = dict[str, Any]  # of a conditioning, as a guider holds it
 
 
@@ -26,7 +26,7 @@ class EncodedSet:
 
 
 @dataclass(frozen=True)
-class Label:
+class ItemRows:
     """The item of each row of an entry."""
 
     owner: EncodedSet
@@ -55,7 +55,7 @@ def conditioning(clip: Any, prompts: PromptSet, wrapper: Callable[..., Any]) -> 
         encoded = text.encode(clip, item.prompt)
         kinds.setdefault(text.kind(encoded), {})[place] = encoded
     return [
-        [embedding, extras | {KEY: Label(owner, tuple(rows)), "hooks": ours.clone_and_combine(extras.get("hooks"))}]
+        [embedding, extras | {KEY: ItemRows(owner, tuple(rows)), "hooks": ours.clone_and_combine(extras.get("hooks"))}]
         for rows in kinds.values()
         for embedding, extras in text.stack(list(rows.values()))
     ]

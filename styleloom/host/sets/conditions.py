@@ -8,7 +8,7 @@ from typing import Any
 from torch import Tensor
 
 from . import text
-from .carrier import KEY, EncodedSet, Entry, Label
+from .carrier import KEY, EncodedSet, Entry, ItemRows
 from .pairing import Pairing
 
 Conds = dict[str, list[Entry]]
@@ -64,7 +64,7 @@ class Conditions:
         return {id(entry): self._rows_of(entry) for entries in self.conds.values() for entry in entries}
 
     def _rows_of(self, entry: Entry) -> Mapping[int, int]:
-        label: Label | None = entry.get(KEY)
+        label: ItemRows | None = entry.get(KEY)
         if label is None:
             return dict(enumerate(self.pairing.picks("Another conditioning", _count(entry))))
         rows = {item: row for row, item in enumerate(label.items)}

@@ -17,7 +17,7 @@ FINGERPRINT = 8  # the values by which a row of noise is known
 
 
 @dataclass(frozen=True)
-class Row:
+class Pair:
     """`item` is a place in the set's items, and `source` one in the latent. A repeated item is its next `variation`."""
 
     item: int
@@ -30,7 +30,7 @@ class Pairing:
     """`own_noise` is false where a node of another kind made the noise, or none is to be added. That noise stays."""
 
     prompts: PromptSet
-    rows: list[Row]
+    rows: list[Pair]
     own_noise: bool
 
     def picks(self, source: str, count: int) -> list[int]:
@@ -59,7 +59,7 @@ def pair(prompts: PromptSet, noise: Tensor, latent: Tensor, seed: int | None) ->
         return Pairing(prompts, _in_turn(own, count), stock)
     lines = {item.number - 1: place for place, item in enumerate(prompts.items)}
     if count != size and draws[0] and all(draw in lines for draw in draws):  # cut from a picture for each prompt
-        return Pairing(prompts, [Row(lines[draw or 0], source) for source, draw in enumerate(draws)], stock)
+        return Pairing(prompts, [Pair(lines[draw or 0], source) for source, draw in enumerate(draws)], stock)
     if prompts.total == 1 or (count not in (1, prompts.total) and count % size == 0 and not latent.any()):
         return Pairing(prompts, _in_turn(list(range(size)), count), stock)
     if count == 1 < size and not stock and latent.any():
@@ -67,11 +67,11 @@ def pair(prompts: PromptSet, noise: Tensor, latent: Tensor, seed: int | None) ->
             f"`latent_image` is one picture, and the Prompt Set has {size} prompts. With this sampler's noise, nothing "
             "tells whose it is. Choose its prompt with `only`, or give a latent for each."
         )
-    return Pairing(prompts, [Row(*both) for both in enumerate(prompts.picks("`latent_image`", count))], stock)
+    return Pairing(prompts, [Pair(*both) for both in enumerate(prompts.picks("`latent_image`", count))], stock)
 
 
-def _in_turn(items: list[int], count: int) -> list[Row]:
-    return [Row(items[source % len(items)], source, source // len(items)) for source in range(count)]
+def _in_turn(items: list[int], count: int) -> list[Pair]:
+    return [Pair(items[source % len(items)], source, source // len(items)) for source in range(count)]
 
 
 def _draws(noise: Tensor, seed: int, last: int) -> list[int | None]:

@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-MAX_ITEMS = 8
-MAX_PIXELS = 4 * 1024**2
+MAX_ITEMS = 8  # of small pictures
+MAX_PIXELS = 4 * 1024**2  # four pictures of SDXL's size
 ROWS = "styleloom_rows"  # the transformer option that says which rows of the sampler's batch a call has, if not all
 FOREIGN_REFERENCES = "ref_control_list_all"  # the transformer option in which Advanced-ControlNet keeps them
 
