@@ -13,6 +13,7 @@ from .workflow import UPLOADS, Graph
 
 UNREACHABLE = (aiohttp.ClientError, asyncio.TimeoutError, ConnectionError)
 TIMEOUT = aiohttp.ClientTimeout(sock_connect=10, sock_read=120)
+POLL_SECONDS = 1  # where there is no socket to tell of the job's end
 QUIET_SECONDS = 10  # with no news for so long, the server is asked whether it still has the job
 
 
@@ -50,8 +51,7 @@ class Server:
                     await _until_quiet(socket, job, on_step)
                     if (outputs := await self._outputs(job)) is not None:
                         return outputs
-                    if socket.closed:
-                        raise ConnectionError("it closed the connection")
+                    await asyncio.sleep(POLL_SECONDS * socket.closed)  # a proxy may close one that is idle
             except asyncio.CancelledError:
                 await self._cancel(job)
                 raise
@@ -60,8 +60,8 @@ class Server:
         async with self.http.get(f"{self.address}/view", params=file, raise_for_status=True) as reply:
             return await reply.read()
 
-    async def json(self, route: str, **query: str) -> Any:
-        async with self.http.get(self.address + route, params=query, raise_for_status=True) as reply:
+    async def json(self, route: str) -> Any:
+        async with self.http.get(self.address + route, raise_for_status=True) as reply:
             return await reply.json()
 
     async def _queue(self, graph: Graph, client: str) -> str:

@@ -1,12 +1,17 @@
 """Latents, sketches and masks go with their own lines."""
 
 import comfy.controlnet
+import comfy.model_patcher
+import comfy.ops
 import pytest
 import torch
+from comfy_extras.nodes_model_patch import QwenImageBlockWiseControlNet
 from torch.profiler import ProfilerActivity, profile
 
+from harness import random_models
 from harness.rehearsal import toy_controlnet
 from harness.session import run
+from harness.small_families import build
 from harness.studio import read, references
 from toy.world import SUBJECTS
 
@@ -100,6 +105,30 @@ def test_one_latent_serves_every_line_and_several_follow_only(toy, model, encode
         make(toy, model, latent_image=cut(2)({"latent_image": encoded([0, 1, 2])})["latent_image"], denoise=0.7),
         whole[2:],
     )
+
+
+def test_the_later_part_of_a_longer_batch_pairs_in_order(toy, encoded):
+    later = cut(3, 3)({"latent_image": encoded([3, 3, 3, 0, 1, 2])})["latent_image"]
+    close(*(make(toy, toy.model, latent_image=latent, denoise=0.7) for latent in (later, encoded([0, 1, 2]))))
+
+
+def test_the_sketches_of_a_controlnet_that_is_a_model_patch_pair_too():
+    studio = build("QwenImage")
+    network = QwenImageBlockWiseControlNet(num_layers=4, dim=64, operations=comfy.ops.manual_cast)
+    random_models.fill(network)
+    patch = comfy.model_patcher.ModelPatcher(network, torch.device("cpu"), torch.device("cpu"))
+
+    def drawn(picks, only=""):
+        sketches = SKETCHES[picks].repeat_interleave(16, 1).repeat_interleave(16, 2)
+        (model,) = run(
+            "QwenImageDiffsynthControlnet", model=studio.model, model_patch=patch, vae=studio.vae, image=sketches
+        )
+        return make(studio, model, only=only)
+
+    whole = drawn([0, 1, 2])  # in three passes, since the lines differ in length
+    for picks in ([0, 1, 2], [2]):
+        close(drawn(picks, "3"), whole[2:])
+    assert (drawn([0], "3") - whole[2:]).abs().max() > 0.1
 
 
 def test_pictures_to_restyle_and_their_masks_follow_only(toy, reference, drawn):

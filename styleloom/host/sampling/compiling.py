@@ -13,16 +13,17 @@ from comfy.cli_args import args as host_arguments
 from comfy.patcher_extension import WrappersMP
 
 from ..families.override import OVERRIDE, STAND_IN
+from ..options import with_options
 from .run import Setup
 
 HOST_KEY, HOST_SETTINGS = "torch.compile", "torch_compile_kwargs"
+MAX_GRAPHS = 64  # for one kind of block. SDXL's have a dozen shapes, and the references another batch size
 
 
 def without_host_graph(model_options: dict[str, Any]) -> dict[str, Any]:
-    options = model_options["transformer_options"]
-    wrappers = options["wrappers"]
+    wrappers = model_options["transformer_options"]["wrappers"]
     others = {key: own for key, own in wrappers.get(WrappersMP.APPLY_MODEL, {}).items() if key != HOST_KEY}
-    return model_options | {"transformer_options": options | {"wrappers": wrappers | {WrappersMP.APPLY_MODEL: others}}}
+    return with_options(model_options, wrappers=wrappers | {WrappersMP.APPLY_MODEL: others})
 
 
 @contextmanager
@@ -35,6 +36,7 @@ def compiled_blocks(setup: Setup) -> Iterator[None]:
             restore.enter_context(torch.compiler.set_stance("force_eager"))
         elif patcher.get_wrappers(WrappersMP.APPLY_MODEL, HOST_KEY):
             settings = patcher.model_options.get(HOST_SETTINGS, {})
+            restore.enter_context(torch._dynamo.config.patch(cache_size_limit=MAX_GRAPHS))
             for block in setup.adapter.blocks(network):
                 if "forward" not in vars(block):  # else another node has replaced it
                     graph = _compiled(

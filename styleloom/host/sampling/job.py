@@ -13,9 +13,9 @@ from comfy.patcher_extension import WrappersMP
 from torch import Tensor
 
 from ...style.settings import Effect
+from ..options import with_wrapper
 from ..sets.drawing import BATCH
 from ..sets.passes import ROWS, Call, entry_of, items_per_pass, run_in_passes
-from ..sets.wrappers import with_wrapper
 from .calibration import Calibration
 from .compiling import compiled_blocks, without_host_graph
 from .run import KEY, Bank, Origin, Schedule, Setup, Step, Taps

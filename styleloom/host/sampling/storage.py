@@ -43,8 +43,9 @@ class Storage:
             shared = max(WHOLE_REFERENCES * whole, affordable_tokens)
             return math.ceil(shared / count) if recipe.mixing == "separate" and shared < whole * count else ALL
 
-        lent_bytes = rows * (recipe.token_budget * token_bytes or references * picture_bytes)
-        streamed = not recipe.levels and lent_bytes > RESIDENT_BYTES
+        budget = 0 if recipe.on_grid else recipe.token_budget  # on the grid, the kept tokens fill every cell
+        lent_bytes = rows * (budget * token_bytes or references * picture_bytes)
+        streamed = not (recipe.levels and budget) and lent_bytes > RESIDENT_BYTES
         working_bytes = WORKING_LAYERS * picture_bytes / len(adapter.layers)
         packs = recipe.on_grid and picture_bytes > PACKED_BYTES
         kept_quota = quota(max(references - 1, 1))  # enough for the job in which one of them has no weight

@@ -1,10 +1,12 @@
 """A guider's conditionings for some of a set's items: their own prompts, negatives, sketches and masks."""
 
+import copy
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from . import text
@@ -12,6 +14,7 @@ from .carrier import KEY, EncodedSet, Entry, ItemRows
 from .pairing import Pairing
 
 Conds = dict[str, list[Entry]]
+Patches = dict[str, list[Any]]  # a model's, by kind
 
 # Extras that hold pictures, alone or in a list, and what the user connected to put them there.
 PICTURES = {
@@ -20,6 +23,7 @@ PICTURES = {
     "concat_mask": "The conditioning's mask",
     "reference_latents": "ReferenceLatent's `latent`",
 }
+PATCH_PICTURES = {"image", "inpaint_image", "mask", "encoded_image"}
 TEXT = ("cross_attn", "pooled_output", "attention_mask", "t5xxl_ids", "t5xxl_weights")
 
 
@@ -50,10 +54,22 @@ class Conditions:
         conds = {}
         for name, entries in self.conds.items():
             own = [self._cut(entry, places, controls) for entry in entries if places[0] in self._rows[id(entry)]]
-            if "negative" in name and (negatives := list(filter(None, map(self._negative, places)))):
+            if name == "negative" and (negatives := list(filter(None, map(self._negative, places)))):
                 own = [_with_text(entry, negatives) for entry in own]
             conds[name] = [entry | {"uuid": (f"{name} {number}", tag)} for number, entry in enumerate(own)]
         return conds
+
+    def patches_of(self, patches: Patches, places: Sequence[int], device: torch.device) -> Patches:
+        """The host's ControlNets for Z-Image and Qwen-Image are patches on the model, and hold their sketches."""
+        twins = {}
+        for patch in {
+            id(one): one for own in patches.values() for one in own if hasattr(one, "encoded_image")
+        }.values():
+            twins[id(patch)] = twin = copy.copy(patch)
+            for name in PATCH_PICTURES & vars(patch).keys():
+                setattr(twin, name, self._pictures("ControlNet's `image`", getattr(patch, name), places))
+            twin.to(device)
+        return {kind: [twins.get(id(one), one) for one in own] for kind, own in patches.items()}
 
     def _negative(self, place: int) -> text.Conditioning | None:
         return self.owner.negatives.get(self.pairing.rows[place].item)

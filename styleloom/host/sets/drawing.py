@@ -9,6 +9,7 @@ import comfy.samplers
 import torch
 from torch import Tensor
 
+from ..options import with_options
 from .carrier import KEY, EncodedSet, without_hook
 from .conditions import Conditions, Conds
 from .pairing import Pairing, pair
@@ -52,7 +53,8 @@ def draw_set(
         return executor(noise, latent, sampler, sigmas, mask, callback, disable_pbar, seed, **named)
     pairing, options = pair(owner.prompts, noise, latent, seed), guider.model_options
     scale = getattr(guider.model_patcher.model.latent_format, "spacial_downscale_ratio", owner.latent_scale)
-    drawing = Drawing(Conditions(guider.conds, owner, pairing), items_per_pass(latent.shape[2:].numel() * scale**2))
+    limit = items_per_pass(latent.shape[2:].numel() * scale**2)
+    drawing = Drawing(Conditions(guider.conds, owner, pairing), limit, guider.model_patcher.load_device)
     stock = keeps_rows_apart(sampler, mask is not None)
     runs = drawing.runs(options, stock)
     together = runs == [list(range(len(pairing.rows)))]
@@ -90,6 +92,7 @@ class Drawing:
 
     conditions: Conditions
     limit: int
+    device: torch.device
 
     def runs(self, options: dict[str, Any], rows_stay_apart: bool) -> list[list[int]]:
         """All rows in one run of the sampler if that is safe, or else a run for each, of which it is the last row."""
@@ -107,9 +110,13 @@ class Drawing:
 
     def prepared(self, places: list[int], options: dict[str, Any]) -> tuple[Conds, dict[str, Any]]:
         """The guider's conditionings and options for one run. The host prepares for its first pass."""
-        rows = self._passes(places)
-        passes = [Pass(own, self.conditions.of([places[row] for row in own], tag)) for tag, own in enumerate(rows)]
-        options = options | {BATCH: Batch(self.conditions.pairing, places)}
+        patches, passes = options["transformer_options"].get("patches", {}), []
+        for tag, rows in enumerate(self._passes(places)):
+            own = [places[row] for row in rows]
+            passes.append(
+                Pass(rows, self.conditions.of(own, tag), self.conditions.patches_of(patches, own, self.device))
+            )
+        options = with_options(options, patches=passes[0].patches) | {BATCH: Batch(self.conditions.pairing, places)}
         if len(passes) > 1:
             options = in_passes(options, passes)
         return {name: list(entries) for name, entries in passes[0].conds.items()}, options

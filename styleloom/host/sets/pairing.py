@@ -12,6 +12,7 @@ from torch import Tensor
 
 from ...sets.items import MAX_DRAWN, PromptSet
 
+FIRST_INDEX = 47  # each costs the sampler a draw of noise, a third of a millisecond on SDXL
 STRIDE = 2  # Repeat Latent Batch counts on from the last index, and so lands between two items
 FINGERPRINT = 8  # the values by which a row of noise is known
 
@@ -45,8 +46,8 @@ class Pairing:
 
 
 def batch_indices(prompts: PromptSet) -> list[int]:
-    """For the set's own latent. They begin after those that a batch with a picture for each prompt has."""
-    return [min(prompts.total, MAX_DRAWN) + STRIDE * place for place in range(len(prompts.items))]
+    """For the set's own latent. They begin after those of any likely batch of pictures, and differ between sets."""
+    return [FIRST_INDEX + min(prompts.total, MAX_DRAWN) + STRIDE * place for place in range(len(prompts.items))]
 
 
 def pair(prompts: PromptSet, noise: Tensor, latent: Tensor, seed: int | None) -> Pairing:
