@@ -14,7 +14,7 @@ from .names import portable
 from .picks import NumberedLines, Numbering, picked
 
 MAX_DRAWN = 256  # in one job, whose pictures all stay in RAM
-MAX_ROWS = 100_000  # read in about two seconds
+MAX_ROWS = 100_000  # read in a few seconds
 SEED_BYTES = 6  # a spreadsheet keeps 15 digits, and JavaScript 53 bits
 NAME_WORDS = 60  # the characters of a prompt that name its file
 TABLE_SUFFIXES = (".csv", ".tsv")
@@ -107,9 +107,12 @@ def read_file(path: Path, source: str = "file") -> list[Row]:
         raise ValueError(f"`{source}` is {path.name!r}. Use a .csv, .tsv or .txt file; save a workbook as CSV UTF-8.")
     lines.check_length(source, path.stat().st_size)
     try:
-        return read(path.read_text(encoding="utf-8-sig"), source, path.suffix.lower())
+        rows = read(path.read_text(encoding="utf-8-sig"), source, path.suffix.lower())
     except UnicodeDecodeError:
         raise ValueError(f"{path.name} is not in UTF-8. Save it again as 'CSV UTF-8'.") from None
+    if not rows:
+        raise ValueError(f"`{source}` is {path.name!r}, which has no prompts.")
+    return rows
 
 
 def prompt_set(rows: Sequence[Row], style: str = "", only: str = "", reroll: str = "") -> PromptSet:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 from .lines import tidy
 
@@ -12,11 +13,13 @@ _NUMBERS = re.compile(r"#?(\d{1,6})(?:-(\d{1,6}))?(?:x(\d{1,6}))?")
 _TIMES = re.compile(r"(.*?) ?[x\u00d7] ?(\d{1,6})")
 _WORD = re.compile(r"[^\W\d][\w.-]*(?: [\w.-]+)*")  # a name that needs no quotation marks
 
+Pick = tuple[range, int]  # items, and how often
+
 
 def picked(source: str, text: str, count: int, names: Mapping[int, str]) -> Counter[int]:
     """How often each of `count` items is named in a list such as "3, 5-7, 9x2, fox, red hen x2"."""
     numbers = {name.casefold(): number for number, name in names.items()}
-    named = Counter[int]()
+    rises, seen = [0] * (count + 2), [0] * (count + 2)  # at the ends of ranges, so that a long one costs no more
     for entry in filter(None, map(str.strip, _ENTRY.findall(tidy(text).casefold()))):
         by_name, by_number = _by_name(entry, numbers), list(_by_number(entry, count))
         if by_name and all(by_number) and by_number != [by_name]:
@@ -28,25 +31,28 @@ def picked(source: str, text: str, count: int, names: Mapping[int, str]) -> Coun
         if not all(found):
             such = f", or names such as {next(iter(names.values()))}" if names else ""
             raise ValueError(f"`{source}` has {entry[:60]!r}. Use numbers from 1 to {count}, such as 3, 5-7{such}.")
-        for times in found:
-            named.update(times)
-    return named
+        for run, times in filter(None, found):
+            for totals, amount in ((rises, times), (seen, 1)):
+                totals[run.start] += amount
+                totals[run.stop] -= amount
+    counts = zip(accumulate(rises), accumulate(seen), strict=True)
+    return Counter({number: times for number, (times, is_named) in enumerate(counts) if is_named})
 
 
-def _by_name(entry: str, numbers: Mapping[str, int]) -> dict[int, int]:
+def _by_name(entry: str, numbers: Mapping[str, int]) -> Pick | None:
     repeated = _TIMES.fullmatch(entry)
     for name, times in [(entry, "1"), *([repeated.groups()] if repeated else [])]:
         if number := numbers.get(name) or numbers.get(name.strip('"')):
-            return {number: int(times)}
-    return {}
+            return range(number, number + 1), int(times)
+    return None
 
 
-def _by_number(entry: str, count: int) -> Iterator[dict[int, int]]:
-    """Empty for a word that is no number or range of the set."""
+def _by_number(entry: str, count: int) -> Iterator[Pick | None]:
+    """None for a word that is no number or range of the set."""
     for word in re.sub(r" ?[x\u00d7] ?", "x", re.sub(r" ?[-\u2013] ?", "-", entry)).split():
         found = _NUMBERS.fullmatch(word)
         first, last = (int(found[1]), int(found[2] or found[1])) if found else (0, 0)
-        yield dict.fromkeys(range(first, last + 1), int(found[3] or 1)) if found and 0 < first <= last <= count else {}
+        yield (range(first, last + 1), int(found[3] or 1)) if found and 0 < first <= last <= count else None
 
 
 @dataclass(frozen=True)

@@ -129,12 +129,15 @@ def _fitted(where: str, cells: list[str], heading: Heading) -> list[str]:
 def _count(where: str, cell: str) -> int:
     if not says_something(cell):
         return 0
-    if not (found := re.fullmatch(r"x? ?(\d{1,6})(?:[.,]0+)? ?x?", cell, re.I)):
+    found = re.fullmatch(
+        r"x? ?(\d+(?:[.,]\d{1,2})?(?:e\+?\d\d?)?) ?x?", cell, re.I
+    )  # in any of a spreadsheet's formats
+    if not found or not (count := float(found[1].replace(",", "."))).is_integer() or count > MAX_REROLLS:
         raise ValueError(
             f"{where} has {cell[:60]!r} under `reroll`. Give a whole number up to {MAX_REROLLS:,}, or nothing. "
             "If those are words of the prompt, put the prompt in quotation marks."
         )
-    return int(found[1])
+    return int(count)
 
 
 def _lines(text: str) -> list[str]:

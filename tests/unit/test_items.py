@@ -120,7 +120,8 @@ def test_named_rows_with_one_prompt_do_not_depend_on_each_other():
         "\ufeffname;prompt;negative;reroll\r\nfox;a fox, red;;\r\nhen;a hen on a wall;text;2,0\r\n;;;\r\n",
         "sep=;\nIcons for spring;;;\n;;;\nName;PROMPT;Negative Prompt;Re-roll\nfox;a fox, red\n\n"
         'hen;"a hen\r\non a wall";text;2',
-        "\tReroll\tprompt\tnotes\tFile name\tnegative\n\t\ta fox, red\tok\tfox\n\t2.0\ta hen on a wall\t\then\ttext",
+        "\tReroll\tprompt\tnotes\tFile name\tnegative\n\t\ta fox, red\tok\tfox\n"
+        "\t2.00E+00\ta hen on a wall\t\then\ttext",
         'name, negative, reroll, prompt\n# birds, and others\nfox, , , a fox, red\nhen, "text" , x2, a hen on a wall',
         "| name | prompt | negative | reroll |\n|---|---|---|---|\n| fox | a fox, red | | |\n"
         "| hen | a hen on a wall | text | 2 |",

@@ -19,9 +19,7 @@ def rows_of(prompts: str, file: str) -> list[Row]:
         return items.read(prompts)
     if not (path := input_folder.path_of("file", file)).is_file():
         raise ValueError(f"`file` is {file!r}, and ComfyUI's input folder has no such file. Choose it again.")
-    if not (rows := items.read_file(path)):
-        raise ValueError(f"`file` is {file!r}, which has no prompts.")
-    return rows
+    return items.read_file(path)
 
 
 def set_of(prompts: str = "", style: str = "", only: str = "", reroll: str = "", file: str = "") -> items.PromptSet:
