@@ -92,6 +92,16 @@ def test_repeated_latents_are_further_pictures_of_the_same_lines(toy):
     close(make(toy, toy.model, latent_image={"samples": torch.zeros(6, 4, 8, 8)}), twice)
 
 
+@pytest.mark.parametrize("lines", [SET, SET[:1]])
+def test_one_of_several_pictures_of_a_line_can_be_picked(toy, lines):
+    latent = toy.prompts(lines, 64)["latent_image"]
+    batches = [run("RepeatLatentBatch", samples=latent, amount=3)[0]]
+    batches += [{"samples": torch.zeros(3, 4, 8, 8)}] * (len(lines) == 1)
+    for batch in batches:
+        picked = cut(index := len(lines) + 1)({"latent_image": batch})["latent_image"]
+        close(*(make(toy, toy.model, lines, latent_image=one)[at] for one, at in ((picked, 0), (batch, index))))
+
+
 def test_one_latent_serves_every_line_and_several_follow_only(toy, model, encoded):
     def redrawn(picks, only=""):
         return make(toy, model, only=only, latent_image=encoded(picks), denoise=0.7)

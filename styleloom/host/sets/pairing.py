@@ -53,14 +53,15 @@ def batch_indices(prompts: PromptSet) -> list[int]:
 def pair(prompts: PromptSet, noise: Tensor, latent: Tensor, seed: int | None) -> Pairing:
     count, size = len(noise), len(prompts.items)
     places = {index: place for place, index in enumerate(batch_indices(prompts))}
-    draws = _draws(noise, seed, max(places) + count) if seed is not None and noise.any() else [None] * count
+    draws = _draws(noise, seed, max(places) + count + MAX_DRAWN) if seed is not None and noise.any() else [None] * count
     stock = draws[0] is not None
     own = [places[draw] for draw in takewhile(lambda draw: draw in places, draws) if draw is not None]
-    if own and count % len(own) == 0:
+    if own and count % len(own) == 0:  # the set's own latent or a part of it, perhaps repeated
         return Pairing(prompts, _in_turn(own, count), stock)
-    lines = {item.number - 1: place for place, item in enumerate(prompts.items)}
-    if count != size and draws[0] and all(draw in lines for draw in draws):  # cut from a picture for each prompt
-        return Pairing(prompts, [Pair(lines[draw or 0], source) for source, draw in enumerate(draws)], stock)
+    if (first := draws[0]) and (count != size or first >= min(places) or prompts.total == 1):
+        cut = [_cut_from_more(prompts, draw, source) for source, draw in enumerate(draws)]
+        if all(cut):
+            return Pairing(prompts, list(filter(None, cut)), stock)
     if prompts.total == 1 or (count not in (1, prompts.total) and count % size == 0 and not latent.any()):
         return Pairing(prompts, _in_turn(list(range(size)), count), stock)
     if count == 1 < size and not stock and latent.any():
@@ -69,6 +70,20 @@ def pair(prompts: PromptSet, noise: Tensor, latent: Tensor, seed: int | None) ->
             "tells whose it is. Choose its prompt with `only`, or give a latent for each."
         )
     return Pairing(prompts, [Pair(*both) for both in enumerate(prompts.picks("`latent_image`", count))], stock)
+
+
+def _cut_from_more(prompts: PromptSet, draw: int | None, source: int) -> Pair | None:
+    """A row that was cut from the set's repeated latent, or from a batch with a picture for each prompt."""
+    if draw is None:
+        return None
+    indices = batch_indices(prompts)
+    if draw >= indices[0]:
+        variation, offset = divmod(draw - indices[0], indices[-1] - indices[0] + 1)
+        return None if offset % STRIDE else Pair(offset // STRIDE, source, variation)
+    if prompts.total == 1:
+        return Pair(0, source, draw)
+    numbers = prompts.numbering.numbers
+    return Pair(numbers.index(draw + 1), source) if draw + 1 in numbers else None
 
 
 def _in_turn(items: list[int], count: int) -> list[Pair]:
