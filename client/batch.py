@@ -108,7 +108,8 @@ class Dispatch:
             await self._draw(worker.server, chunk.items)
             worker.failures = 0
         except FailedError as error:
-            chunk.failures, worker.failures = chunk.failures + 1, worker.failures + 1
+            worker.failures += not chunk.failures  # a second failure is the chunk's own
+            chunk.failures += 1
             if chunk.failures < ATTEMPTS:
                 self.chunks.append(chunk)
             else:

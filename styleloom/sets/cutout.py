@@ -16,7 +16,8 @@ EDGE = 2  # pixels over which a subject's colour blends into the backdrop's
 def subject_mask(picture: Array, tolerance: float, holes: bool) -> Array:
     """[height, width], 1 on the subject. The backdrop has the border's usual colours, within `tolerance`.
 
-    Enclosed parts in those colours, such as the inside of a ring, are backdrop too only with `holes`.
+    Enclosed parts in those colours, such as the inside of a ring, are backdrop too only with `holes`. A picture
+    in which nothing stands out stays whole.
     """
     reach = max(tolerance, 1 / 255)
     distance = _distance(picture, _border_colours(picture))
@@ -24,6 +25,8 @@ def subject_mask(picture: Array, tolerance: float, holes: bool) -> Array:
     subject = ~backdrop if holes else ndimage.binary_fill_holes(~backdrop)
     islands, _ = ndimage.label(subject, np.ones((3, 3)))
     subject &= (np.bincount(islands.ravel()) >= SPECK * subject.size)[islands]
+    if not subject.any():  # an empty file would hide that the picture is bad
+        return np.ones(subject.shape, np.float32)
     # An edge pixel is as opaque as it has come from the backdrop's colour towards that of the subject beside it.
     inner = ndimage.binary_erosion(subject, iterations=EDGE, border_value=1)
     nearby = ndimage.maximum_filter(distance, 2 * EDGE + 1).clip(reach)

@@ -22,6 +22,7 @@ from pack.styleloom.style.settings import Settings
 from toy.world import scenes
 
 ITEMS = int(os.environ.get("STYLELOOM_BATCH_ITEMS", 96))
+CHUNK = str(min(ITEMS // 24, 16))
 PICTURES = scenes(4, seed=12)[1]
 
 
@@ -93,7 +94,7 @@ def test_chunks_give_the_pictures_of_one_job(server, batch, tmp_path, template, 
 
 def test_every_item_is_made_once_though_a_server_and_the_command_are_killed(server, command, batch, tmp_path):
     (tmp_path / "items.csv").write_text("name;prompt\n" + "".join(f"item {n};a star {n % 90}\n" for n in range(ITEMS)))
-    job = ["--style", "ink.safetensors", "--prompts", "items.csv", "--size", "64", "--no-score", "--chunk", "4"]
+    job = ["--style", "ink.safetensors", "--prompts", "items.csv", "--size", "64", "--no-score", "--chunk", CHUNK]
     job += ["--server", server.url]
     batch(*job, "--out", "calm", template="icon-set")
     out = tmp_path / "pictures"

@@ -20,3 +20,7 @@ def test_the_mask_is_the_subjects_cover_with_its_soft_edge(backdrop):
     picture, cover, disc = ring(np.array(backdrop))
     assert np.abs(subject_mask(picture, 0.1, holes=True) - cover).max() < 0.2
     assert np.abs(subject_mask(picture, 0.1, holes=False) - disc).max() < 0.2
+
+
+def test_a_picture_with_no_subject_stays_whole():
+    assert subject_mask(np.full((16, 16, 3), 0.5), 0.1, holes=False).min() == 1
