@@ -94,7 +94,7 @@ class Graph:
             "links": links,
             "groups": groups,
             "config": {},
-            "extra": {},
+            "extra": {"workflowRendererVersion": "Vue-corrected"},  # or older frontends rescale it, and wrongly
             "version": 0.4,
         }
 

@@ -78,7 +78,7 @@ export function followRuns() {
   onJob("execution_start", unconfirm);
   onJob("execution_cached", (job, { nodes }) => nodes.forEach((id) => confirm(job, id)));
   onJob("executed", (job, { node, output }) => {
-    if (output?.text) confirm(job, node, output);
+    if (output?.text || output?.items) confirm(job, node, output);
   });
   for (const end of ["execution_success", "execution_error", "execution_interrupted"]) {
     onJob(end, (_, { prompt_id }) => jobs.delete(prompt_id));

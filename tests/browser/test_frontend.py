@@ -90,6 +90,9 @@ def check_template(frontend, name, folder):
     panels = frontend.panels()
     for output in outputs.values():
         assert all(any(text in panel for panel in panels) for text in output.get("text", []))
+    for node in graph.of_kind("StyleloomPromptSet"):
+        items = outputs.get(str(node.number), {}).get("items", [])
+        assert frontend.page.locator(".styleloom-item:visible").count() == len(items) or not items
     assert not frontend.overlaps()
 
 
