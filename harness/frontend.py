@@ -52,7 +52,9 @@ class Frontend:
     last_job: str = ""
 
     def load(self, workflow: dict[str, Any]) -> None:
-        self.page.evaluate("async (workflow) => { await app.loadGraphData(workflow) }", workflow)
+        """The view stays: in Nodes 2.0, frontend 1.32 misplaces the nodes of any workflow if it zooms meanwhile."""
+        self.page.evaluate("async (workflow) => { await app.loadGraphData(workflow, true, false) }", workflow)
+        self.page.wait_for_timeout(100)
 
     def drop(self, saved: dict[str, str]) -> None:
         """Drops a picture that a job saved on the canvas."""

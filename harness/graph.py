@@ -10,11 +10,11 @@ from .session import NODES, widget_defaults
 
 WIDGET_TYPES = ("INT", "FLOAT", "STRING", "BOOLEAN", "COMBO")
 WIDTH, GAP, TITLE, GROUP_TITLE = 340, 20, 30, 50
-WIDGET, TEXT_AREA, SOCKET, FOOT = 30, 120, 24, 36  # heights in Nodes 2.0, whose rows are the taller
+WIDGET, TEXT_AREA, SOCKET, FOOT = 33, 120, 24, 36  # heights in Nodes 2.0, whose rows are the taller
 # Room for what the frontend adds to a node: previews, players and our own result panels.
 PANELS = json.loads((ROOT / "js" / "panels.json").read_bytes())
 PANEL_MARGIN = 30
-EXTRA_HEIGHT = {"LoadImage": 230, "LoadAudio": 110, "SaveImage": 380, "PreviewImage": 300, "KSampler": 26} | {
+EXTRA_HEIGHT = {"LoadImage": 350, "LoadAudio": 110, "SaveImage": 380, "PreviewImage": 300, "KSampler": 26} | {
     name: height + PANEL_MARGIN for name, height in PANELS.items()
 }
 GROWTH = {"StyleloomSaveSet": 300}  # left free below a node, since its panel would stretch over room inside it

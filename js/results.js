@@ -22,6 +22,7 @@ const panels = new WeakMap();
 function addPanel(node) {
   const parts = ["styleloom-result", "styleloom-gallery"].map((className) => element("div", { className }));
   const panel = element("div", { className: "styleloom-panel" }, ...parts);
+  panel.style.setProperty("--least-height", `${PANELS[node.comfyClass]}px`);
   panel.dataset.captureWheel = "true";
   const widget = node.addDOMWidget("result", "styleloom-result", panel, {
     serialize: false, // not in the API prompt
@@ -35,7 +36,7 @@ function addPanel(node) {
 function show(place) {
   const { node } = place;
   const { output, current } = resultAt(place);
-  const text = [...(output.text ?? []), ...(output.left_out ?? [])].join("\n\n");
+  const text = [...new Set(output.text), ...(output.left_out ?? [])].join("\n\n");
   const isLive = node.comfyClass === "StyleloomPromptSet"; // its list follows the inputs
   const shown = [describeShare(place.id), current || isLive ? "" : EARLIER, text].filter(Boolean).join("\n");
   // After an undo or a switch of tab, Nodes 2.0 still shows the element of the node that had this id.
