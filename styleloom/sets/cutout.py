@@ -1,9 +1,11 @@
 """Telling a subject from the plain backdrop around it, with no model."""
 
+from functools import reduce
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
-from scipy.spatial import KDTree
 
 Array = NDArray[np.floating]
 
@@ -22,7 +24,7 @@ def subject_mask(picture: Array, tolerance: float, holes: bool) -> Array:
     reach = max(tolerance, 1 / 255)
     distance = _distance(picture, _border_colours(picture))
     backdrop = distance <= reach
-    subject = ~backdrop if holes else ndimage.binary_fill_holes(~backdrop)
+    subject = ~(backdrop if holes else _reaching_the_border(backdrop))
     islands, _ = ndimage.label(subject, np.ones((3, 3)))
     subject &= (np.bincount(islands.ravel()) >= SPECK * subject.size)[islands]
     if not subject.any():  # an empty file would hide that the picture is bad
@@ -33,8 +35,17 @@ def subject_mask(picture: Array, tolerance: float, holes: bool) -> Array:
     return np.where(inner, 1.0, subject * (distance / nearby)).astype(np.float32)
 
 
+def _border(plane: NDArray[Any]) -> NDArray[Any]:
+    return np.concatenate((plane[0], plane[-1], plane[:, 0], plane[:, -1]))
+
+
+def _reaching_the_border(backdrop: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    areas, count = ndimage.label(backdrop)
+    return backdrop & (np.bincount(_border(areas), minlength=count + 1) > 0)[areas]
+
+
 def _border_colours(picture: Array) -> Array:
-    border = np.concatenate((picture[0], picture[-1], picture[:, 0], picture[:, -1]))
+    border = _border(picture)
     _, bins, counts = np.unique((border * (LEVELS - 1)).round(), axis=0, return_inverse=True, return_counts=True)
     usual = np.flatnonzero(counts >= min(USUAL_SHARE * len(border), counts.max()))
     return np.stack([border[bins.ravel() == one].mean(0) for one in usual])
@@ -42,4 +53,5 @@ def _border_colours(picture: Array) -> Array:
 
 def _distance(picture: Array, colours: Array) -> Array:
     """In the channel that differs most, to the nearest of `colours`."""
-    return KDTree(colours).query(picture, p=np.inf)[0]
+    planes = np.ascontiguousarray(np.moveaxis(picture, -1, 0))
+    return reduce(np.minimum, (np.abs(planes - colour[:, None, None]).max(0) for colour in colours))
