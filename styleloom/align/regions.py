@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..style.references import Reference
+from .statistics import std_mean
 
 TINY = 1e-12  # the least that is divided by
 SURROUNDINGS = 0.01  # the weight of the whole picture in a region's statistics, which steadies those of a small one
@@ -80,7 +81,7 @@ class Zones:
 def by_region(x: Tensor, groups: int, zones: Zones) -> ByRegion:
     """`x` is [batch, channels, h, w]. Only the moments of each group at each cell are taken to fp32."""
     grouped = x.reshape(len(x), groups, -1, zones.share.shape[2])
-    cell_std, cell_mean = (one.float() for one in torch.std_mean(grouped, 2, correction=0))
+    cell_std, cell_mean = (one[:, :, 0].float() for one in std_mean(grouped, 2, correction=0))
     whole = cell_mean.mean(2, keepdim=True)  # taken out first, or the variances would drown in rounding
     cell_mean = cell_mean - whole
     mean = cell_mean @ zones.weight

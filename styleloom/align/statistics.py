@@ -19,9 +19,19 @@ class Moments:
         return Moments(change(self.mean), change(self.std))
 
 
+def std_mean(x: Tensor, axis: int, correction: int) -> tuple[Tensor, Tensor]:
+    """With `axis` kept. PyTorch's is one kernel on a GPU, but on a CPU it is far slower along a middle axis."""
+    if x.device.type != "cpu":
+        return torch.std_mean(x, axis, keepdim=True, correction=correction)
+    wide = x.to(torch.promote_types(x.dtype, torch.float32))
+    mean = wide.mean(axis, keepdim=True)
+    variance = (wide - mean).square_().sum(axis, keepdim=True) / (x.shape[axis] - correction)
+    return variance.sqrt().to(x.dtype), mean.to(x.dtype)
+
+
 def token_moments(x: Tensor, epsilon: float) -> Moments:
     """`x` is [batch, tokens, ...]; the result is [batch, 1, ...]."""
-    std, mean = torch.std_mean(x, dim=1, keepdim=True, correction=int(x.shape[1] > 1))
+    std, mean = std_mean(x, 1, correction=int(x.shape[1] > 1))
     return Moments(mean, _at_least(std, epsilon))
 
 
