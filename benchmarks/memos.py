@@ -1,23 +1,17 @@
-"""Ways to pick the thing asked for out of a voice memo. Compose Prompt runs with all its other sources connected."""
+"""How often Compose Prompt picks the thing asked for out of a voice memo, with all its other sources connected."""
 
 import argparse
 import json
 import re
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import mean
-
-import torch
-import transformers
 
 from harness.bootstrap import ROOT
 from harness.session import run
 
 from .report import Table
 
-Picker = Callable[[str], str]
-QUESTION = "What does the speaker want a picture of?"
 OTHER_SOURCES = {
     "caption": "a lighthouse on a cliff overlooking the ocean with a boat in the distance",
     "weather": "violent thunderstorm, lightning, heavy hail, at night, storm winds, flying debris",
@@ -60,51 +54,17 @@ def speech_in(prompt: str) -> str:
     return prompt[: prompt.rindex("a lighthouse")]
 
 
-def _instructed(name: str) -> Picker:
-    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(name)
-
-    def pick(memo: str) -> str:
-        asked = f"Voice memo: {memo}\n\n{QUESTION} Give the whole description, in the speaker's words."
-        tokens = model.generate(**tokenizer(asked, return_tensors="pt"), max_new_tokens=40, do_sample=False)
-        return tokenizer.decode(tokens[0], skip_special_tokens=True)
-
-    return pick
-
-
-def _extractive(name: str) -> Picker:
-    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-    model = transformers.AutoModelForQuestionAnswering.from_pretrained(name)
-
-    def pick(memo: str) -> str:
-        encoded = tokenizer(QUESTION, memo, return_tensors="pt", return_token_type_ids=False)
-        found, first = model(**encoded), encoded.sequence_ids().index(1)
-        spans = (found.start_logits[0, first:, None] + found.end_logits[0, first:]).exp().triu().tril(30)
-        start, end = divmod(int(spans.argmax()), len(spans))
-        return tokenizer.decode(encoded["input_ids"][0, first + start : first + end + 1])
-
-    return pick
-
-
-WAYS: dict[str, Callable[[], Picker]] = {
-    "Rules and MiniLM": lambda: lambda memo: speech_in(composed(memo)),
-    "Rules alone": lambda: lambda memo: speech_in(composed(memo, speech_model="")),
-    "The first 30 words": lambda: lambda memo: " ".join(memo.split()[:30]),
-    "flan-t5-small": lambda: _instructed("google/flan-t5-small"),
-    "flan-t5-base": lambda: _instructed("google/flan-t5-base"),
-    "distilbert, SQuAD": lambda: _extractive("distilbert/distilbert-base-cased-distilled-squad"),
-}
+WAYS: dict[str, dict[str, str]] = {"Rules and MiniLM": {}, "Rules alone": {"speech_model": ""}}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("half", choices=("tuning", "aside"))
     chosen, table = memos(parser.parse_args().half), Table("The thing asked for, from a memo")
-    for name, make in WAYS.items():
-        with torch.inference_mode():
-            (pick := make())(chosen[0].memo)
-            start = time.perf_counter()
-            picked = [(memo, pick(memo.memo)) for memo in chosen]
+    for name, inputs in WAYS.items():
+        composed(chosen[0].memo, **inputs)  # loads the model
+        start = time.perf_counter()
+        picked = [(memo, speech_in(composed(memo.memo, **inputs))) for memo in chosen]
         table.add(
             {
                 "way": name,
