@@ -108,16 +108,20 @@ class StyleloomComposePrompt(io.ComfyNode):
             said := [s.text.strip().rstrip(".") for s in context if s.text.strip() and s.emphasis]
         ):
             context = [Source("caption", models.load(Summariser, model)(". ".join(said) + "."))]
-        typed = [
-            lines.with_reroll(row.text, row.rolls) if row.rolls else row.text for row in lines.listed(subject.text)
-        ]
-        items.check_drawn("subject", len(typed))
-        subjects = [Source("subject", line, subject.emphasis) for line in typed or [""]]
+        subjects = [Source("subject", line, subject.emphasis) for line in _subjects(subject.text)]
         judge = partial(_scenery, speech_model) if speech_model.strip() else None
         composed = compose(subjects, [*context, style], token_budget, text.count_tokens, judge)
         notes.add(cls.hidden, prompt := "\n".join(composed.prompts))
         left_out = list(map(_described, composed.omissions[:SHOWN_OMISSIONS]))
         return io.NodeOutput(prompt, ui={"text": [prompt], "left_out": left_out})
+
+
+def _subjects(text: str) -> list[str]:
+    """One line stays as it was typed. Several are a list, which is read as Prompt Set reads it."""
+    if len(typed := [line for line in map(lines.tidy, text.splitlines()) if line]) > 1:
+        typed = [lines.with_reroll(row.text, row.rolls) if row.rolls else row.text for row in lines.listed(text)]
+    items.check_drawn("subject", len(typed))
+    return typed or [""]
 
 
 def _scenery(model: str, phrases: Sequence[str]) -> list[float]:

@@ -139,6 +139,13 @@ def test_typed_text_within_the_budget_is_unchanged_but_for_escaping(subject, sty
     assert unescaped[len(subject) :].endswith(style)
 
 
+def test_a_list_of_subjects_gives_a_prompt_for_each():
+    assert (
+        compose(subject="# animals\n- a fox [reroll 2]\n,,,\n- a hen", style="ink")
+        == "a fox [reroll 2], ink\na hen, ink"
+    )
+
+
 def test_typed_text_as_people_write_it():
     subject, style = "a U.S. Navy ship, Dr. Who holding a watercolour brush", "in the style of J.M.W. Turner"
     assert compose(subject=subject, style=style) == f"{subject}, {style}"

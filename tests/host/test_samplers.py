@@ -52,7 +52,7 @@ HELD_TO_QUALITY = [("unet", "auto"), ("unet", "balanced"), ("flux", "balanced")]
 
 @pytest.mark.parametrize(
     ("architecture", "preset", "count", "all_right", "colour_error"),
-    [("unet", "auto", 6, 0.85, 0.08), ("unet", "balanced", 6, 0.95, 0.07), ("flux", "balanced", 12, 0.8, 0.09)],
+    [("unet", "auto", 6, 0.85, 0.08), ("unet", "balanced", 6, 0.95, 0.07), ("flux", "balanced", 24, 0.8, 0.09)],
 )
 def test_quality_on_the_toys(architecture, preset, count, all_right, colour_error):
     studio = toy(architecture)
