@@ -1,6 +1,7 @@
 """Bringing recordings from RAM to the device a little before they are needed, and no more of them than that."""
 
 from collections.abc import Hashable, Sequence
+from functools import cache
 from typing import Any
 
 import torch
@@ -16,7 +17,6 @@ class Courier:
         self._route: Sequence[Tensor] = ()
         self._places: dict[Hashable, int] = {}
         self._coming: dict[Hashable, tuple[Tensor, Tensor, Any]] = {}  # each source, its copy, and the copy's end
-        self._streams: dict[torch.device, Any] = {}
 
     def expect(self, route: Sequence[Tensor]) -> None:
         """What will be asked for, in that order."""
@@ -45,10 +45,14 @@ class Courier:
     def _send(self, x: Tensor, device: torch.device) -> tuple[Tensor, Tensor, Any]:
         if device.type != "cuda":
             return x, x.to(device), None
-        if device not in self._streams:
-            self._streams[device] = torch.cuda.Stream(device)
-        with torch.cuda.stream(self._streams[device]):
-            return x, x.to(device, non_blocking=True), self._streams[device].record_event()
+        with torch.cuda.stream(stream := _stream_of(device)):
+            return x, x.to(device, non_blocking=True), stream.record_event()
+
+
+@cache
+def _stream_of(device: torch.device) -> Any:
+    """One for all jobs, since PyTorch keeps freed memory apart for each stream."""
+    return torch.cuda.Stream(device)
 
 
 def _key(x: Tensor) -> Hashable:
