@@ -9,7 +9,9 @@ from typing import Any
 
 import aiohttp
 
-from .workflow import UPLOADS, Graph
+from styleloom.graph import Graph
+
+from .workflow import UPLOADS
 
 UNREACHABLE = (aiohttp.ClientError, asyncio.TimeoutError, ConnectionError)
 TIMEOUT = aiohttp.ClientTimeout(sock_connect=10, sock_read=120)

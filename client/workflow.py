@@ -9,11 +9,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from styleloom.graph import Graph, is_link, upstream
 from styleloom.sets import table
 from styleloom.sets.items import Item
 from styleloom.sets.lines import Row
-
-Graph = dict[str, dict[str, Any]]
 
 DEFAULT = Path(__file__).parents[1] / "workflows" / "api" / "several-references.json"
 UPLOADS = "styleloom"  # a folder in each server's input folder
@@ -106,7 +105,7 @@ class Workflow:
             usual = {"caption": "", "famous": False}
             chain = {"references": [self._add("StyleloomReference", image=picture, weight=weight, **usual | chain), 0]}
         for inputs in (node["inputs"] for node in self._graph.values()):
-            for name in [name for name, wire in inputs.items() if _is_link(wire) and wire[0] in old]:
+            for name in [name for name, wire in inputs.items() if is_link(wire) and wire[0] in old]:
                 if inputs.pop(name)[1] == 0:  # the other outputs are a saved style's settings and words
                     inputs[name] = chain["references"]
         prompt_set = self._graph[self._set]["inputs"]
@@ -145,14 +144,5 @@ def _read(path: Path) -> Graph:
         ) from None
 
 
-def _is_link(value: Any) -> bool:
-    return isinstance(value, list) and len(value) == 2
-
-
 def _leading_to(graph: Graph, ends: list[str]) -> Graph:
-    kept, pending = {}, list(ends)
-    while pending:
-        if (node := pending.pop()) not in kept and node in graph:
-            kept[node] = graph[node]
-            pending += [wire[0] for wire in graph[node]["inputs"].values() if _is_link(wire)]
-    return kept
+    return {node: graph[node] for end in ends for node in upstream(graph, [end, 0], lambda *_: True) if node in graph}

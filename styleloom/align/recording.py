@@ -35,9 +35,6 @@ class Recording:
     tensors: dict[tuple[Hashable, str], Tensor] = field(default_factory=dict)
     samples: dict[Hashable, Sample] = field(default_factory=dict)
 
-    def tokens(self, layer: Hashable) -> Tensor:
-        return self.tensors[layer, "tokens"]
-
     def by_token(self, layer: Hashable, count: int) -> list[Tensor]:
         """The first `count` tokens, or all for 0, and their steps if they are packed."""
         found = (self.tensors.get((layer, name)) for name in ("tokens", "steps"))

@@ -13,7 +13,7 @@ from typing import Any
 
 from comfy_execution.progress import ProgressHandler, add_progress_handler, get_progress_state
 
-from .graph import Graph, is_link
+from ..graph import Graph, is_link
 
 MAX_KEPT = 10_000  # more than the host's own cache holds
 

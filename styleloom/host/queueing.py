@@ -5,8 +5,8 @@ from typing import Any
 
 import folder_paths
 
+from ..graph import Graph, is_link
 from . import notes
-from .graph import Graph, is_link
 from .pictures import origins, painted
 
 LISTENERS = ("StyleloomTranscribe", "StyleloomVoiceTone", "StyleloomMusicTags")

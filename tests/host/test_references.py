@@ -76,7 +76,7 @@ def test_masked_cells_are_in_neither_the_tokens_nor_the_statistics():
     qkv = dict.fromkeys("qkv", features.view(1, 16, 1, 1))
     recorder.attention(Layer("layer", qkv, (4, 4), slice(0, 16), lambda q, *_: q))
     recorder.norm(0, features.expand(1, 2, 4, 4), 2)
-    assert recorder.recording.tokens("layer").shape[1] == 4
+    assert recorder.recording.by_token("layer", 0)[0].shape[1] == 4
     assert len(recorder.recording.tensors) == 4
     assert max(x.max() for x in recorder.recording.tensors.values()) == 1
 

@@ -56,4 +56,4 @@ def test_a_mix_has_the_weighted_values_and_leaves_the_recordings_whole():
         recordings[value] = recorder.recording
     loan = Mix(Group((0, 1), (0.75, 0.25), 1.0), recordings, BALANCED).loan(layer, (0,))
     assert loan.tokens[:, :, 1].flatten().tolist() == pytest.approx([0.25] * 96)
-    assert recordings[1].tokens(0)[:, :, 1].min() == 1
+    assert recordings[1].by_token(0, 0)[0][:, :, 1].min() == 1

@@ -8,9 +8,9 @@ import torch
 from comfy_execution.utils import get_executing_context
 from torch import Tensor
 
+from ...graph import Graph, is_link, upstream
 from ...style import picture_file
 from ...style.pictures import fitted
-from ..graph import Graph, is_link, upstream
 from . import origins, painted
 
 REMEDY = "Connect Load Image straight to this node, or through scaling only, or use Styleloom Moodboard for many files."

@@ -8,7 +8,7 @@ from typing import Any
 import folder_paths
 import nodes
 
-from ..graph import Graph, is_link, upstream
+from ...graph import Graph, is_link, upstream
 
 LOADERS = ("LoadImage", "LoadImageOutput")
 FOLDER_LOADER, FOLDER_SUFFIXES = "LoadImageDataSetFromFolder", (".png", ".jpg", ".jpeg", ".webp")

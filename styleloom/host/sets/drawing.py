@@ -59,7 +59,7 @@ def draw_set(
     runs = drawing.runs(options, stock)
     together = runs == [list(range(len(pairing.rows)))]
     progress, results = Progress(None if together else callback, len(runs)), []
-    for places in runs:
+    for run, places in enumerate(runs):
         seeds = [pairing.seed(place, seed or 0) for place in places]
         sources = [pairing.rows[place].source for place in places]
         own_latent, own_mask = latent[sources], _mask_of(mask, sources)
@@ -68,7 +68,7 @@ def draw_set(
         own_sampler = with_item_noise(sampler, seeds) if stock else sampler
         shapes = {"latent_shapes": [own_latent.shape]} if len(named.get("latent_shapes") or ()) == 1 else {}
         guider.conds, guider.model_options = drawing.prepared(places, options)
-        report = callback if together else progress.of_next_run()
+        report = callback if together else progress.of_run(run)
         arguments = (own_latent, own_sampler, sigmas, own_mask, report, disable_pbar, seeds[0])
         result = executor(own_noise if pairing.own_noise else noise[sources], *arguments, **named | shapes)
         results.append(result if together else result[-1:])

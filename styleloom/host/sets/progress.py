@@ -12,12 +12,11 @@ class Progress:
     """Tells the host's callback, which serves the progress bar and nodes that keep the last prediction."""
 
     def __init__(self, callback: Callable[..., Any] | None, runs: int) -> None:
-        self._callback, self._runs, self._begun = callback, runs, 0
+        self._callback, self._runs = callback, runs
         self._last: dict[int, tuple[Tensor, Tensor, int]] = {}
 
-    def of_next_run(self) -> Callable[..., Any] | None:
-        self._begun += 1
-        return self._callback and partial(self._step, self._begun - 1)
+    def of_run(self, run: int) -> Callable[..., Any] | None:
+        return self._callback and partial(self._step, run)
 
     def _step(self, run: int, step: int, denoised: Tensor, x: Tensor, steps: int) -> None:
         assert self._callback

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ..graph import Graph, is_link, upstream
+from ...graph import Graph, is_link, upstream
 
 SEED_INPUTS = ("seed", "noise_seed")
 RANKED = ("StyleloomScore", 3)  # an output that has the pictures in another order

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from ...graph import upstream
 from ...sets import items
 from ...sets.lines import Row, with_reroll
 from ...sets.picks import NumberedLines, Numbering, picked
 from ...sets.table import heading_of
-from ..graph import upstream
 from ..pictures import input_folder
 
 TEXTS = ("prompts", "style", "only", "reroll", "file")
@@ -29,10 +29,10 @@ def set_of(prompts: str = "", style: str = "", only: str = "", reroll: str = "",
 def preview(asked: Mapping[str, str]) -> Any:
     """What the canvas lists. With `again`, the number of an item, it is the input that re-rolls that item."""
     texts = {name: asked.get(name, "") for name in TEXTS}
-    chosen, whole = set_of(**texts), set_of(**texts | {"only": "", "style": ""})
+    whole = items.prompt_set(rows_of(texts["prompts"], texts["file"]), reroll=texts["reroll"])
+    drawn = picked("only", texts["only"], whole.total, whole.numbering.names) or whole.numbering.numbers
     if "again" in asked:
         return _rerolling(whole, int(asked["again"]), texts)
-    drawn = set(chosen.numbering.numbers)
     shown = [item.record(None) | {"drawn": item.number in drawn} for item in whole.items[: items.MAX_DRAWN]]
     return {"items": shown, "total": whole.total, "drawn": len(drawn)}
 

@@ -1,4 +1,4 @@
-"""The job's graph, as the host hands it to a node."""
+"""A job's graph in API format, as a program sends it and the host hands it to a node."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
